@@ -1,0 +1,1 @@
+"""The corpus, the networks and their training."""

@@ -1,0 +1,1 @@
+"""Captures, their labels, and the streams of commanded motion that are cut from them."""

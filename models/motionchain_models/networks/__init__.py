@@ -1,0 +1,1 @@
+"""The networks. One implementation serves every preset."""
