@@ -33,7 +33,7 @@ def import_captures(folder: Path) -> dict[str, Motion]:
     clips = {}
     for name, source in track(_sources(folder), "Importing captures"):
         if len(source.positions) / source.fps * FPS >= _SHORTEST:
-            clips[name] = clean(_resample(retarget(source)))
+            clips[name] = clean(at_model_rate(retarget(source)))
     if not clips:
         raise ValueError(f"no captures in {folder}: expected BVH files, or .tar.bz2 archives of them, in mocap/")
     return clips
@@ -53,12 +53,12 @@ def _sources(folder: Path) -> Iterator[tuple[str, RigMotion]]:
                 yield f"{prefix}_{name.replace(' ', '_')}", source
 
 
-def _resample(motion: Motion) -> Motion:
-    """By splines: straight lines between the frames of a 12 fps clip would teach the model their corners."""
+def at_model_rate(motion: Motion) -> Motion:
+    """Resample by splines: straight lines between the frames of a 12 fps clip would teach the model their corners."""
     times = np.arange(len(motion)) / motion.fps
     wanted = np.arange(int(times[-1] * FPS + 1e-6) + 1) / FPS
     root, rotations = (CubicSpline(times, track)(wanted) for track in (motion.root, continuous(motion.rotations)))
-    return Motion(root, unit(rotations), np.zeros((len(wanted), 4), bool), FPS)
+    return Motion(root, unit(rotations), motion.contacts[np.round(wanted * motion.fps).astype(int)], FPS)
 
 
 def save_corpus(clips: dict[str, Motion], path: Path) -> None:

@@ -22,7 +22,7 @@ class _Windows:
     """Random windows over sequences of features. A short sequence is padded with its last frame, and masked."""
 
     def __init__(self, sequences: Sequence[np.ndarray]) -> None:
-        self.frames = torch.from_numpy(np.concatenate(sequences, dtype=np.float32))
+        self.frames = torch.from_numpy(np.concatenate(sequences))
         self.lengths = np.array([len(sequence) for sequence in sequences])
         self.starts = np.cumsum(self.lengths) - self.lengths
         # Short clips hold the runs, jumps and gestures; long ones mostly walking.
@@ -32,7 +32,7 @@ class _Windows:
         chosen = rng.choice(len(self.lengths), count, p=self.odds)
         lengths = self.lengths[chosen, None]
         at = rng.integers(np.maximum(lengths - _WINDOW, FRAMES_PER_TOKEN - 1) + 1) + np.arange(_WINDOW)
-        return self.frames[self.starts[chosen, None] + np.minimum(at, lengths - 1)], torch.from_numpy(at < lengths)
+        return self.frames[self.starts[chosen, None] + np.minimum(at, lengths - 1)].float(), torch.from_numpy(at < lengths)
 
 
 def train_tokenizer(
@@ -41,7 +41,7 @@ def train_tokenizer(
     """Each source, a list of feature sequences, gives an equal share of every batch."""
     windows = [_Windows(source) for source in sources]
     if not tokenizer.mean.any():
-        tokenizer.mean.copy_(windows[0].frames.mean(0))
+        tokenizer.mean.copy_(windows[0].frames.float().mean(0))
         tokenizer.scale.fill_(0.5)
         tokenizer.scale[STEP], tokenizer.scale[TURN], tokenizer.scale[HEIGHT] = 0.015, 0.025, 0.08
         tokenizer.scale[CONTACTS] = 1

@@ -32,10 +32,12 @@ _BASES = np.stack([_bone_basis(name) for name in NAMES])
 
 def heading(hips: np.ndarray) -> np.ndarray:
     """Smoothed, unwrapped facing angles [frames] from the hips' rotation matrices [frames, 3, 3]."""
-    # This vector shrinks to nothing upside down, so the frames before and after carry the heading through a flip.
     facing = (hips[:, 0, 0] + hips[:, 2, 2]) + 1j * (hips[:, 0, 2] - hips[:, 2, 0])
     kernel = np.exp(-0.5 * (np.arange(-5, 6) / 2) ** 2)
-    return np.unwrap(np.angle(np.convolve(np.pad(facing * np.abs(facing), 5, mode="edge"), kernel, mode="valid")))
+    angles = np.angle(np.convolve(np.pad(facing, 5, mode="edge"), kernel, mode="valid"))
+    # A body that is upside down faces no way, so the frames around a flip carry the heading through it.
+    known = np.flatnonzero(np.convolve(np.pad(hips[:, 1, 1] < -0.6, 5), kernel, mode="valid") == 0)
+    return np.interp(np.arange(len(hips)), known, np.unwrap(angles[known])) if len(known) else np.zeros(len(hips))
 
 
 def steps(root: np.ndarray, angles: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The text that the model learns to read."""

@@ -1,0 +1,108 @@
+"""Draw commands from the patterns in data/wordings.
+
+In a pattern, `(a|b|)` picks one alternative, `{side}` becomes left or right, and `{}` takes another phrase.
+
+- actions/*.toml has a table for each action: `orders` (imperatives), `captions` (third-person predicates), `bare`
+  (utterances that take no frame), and imperatives that imply a pace (`slow`, `fast`) or a side (`left`, `right`).
+- frames.toml has what goes around those: politeness, subjects, paces, negation and added gestures.
+- followups.toml has utterances that need the conversation, and declined.toml those that ask for no motion of ours.
+
+Every `test` list is held out from training.
+"""
+
+import re
+import string
+import tomllib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..corpus.repertoire import DATA, STAND, Label, repertoire
+
+T = TypeVar("T")
+
+DEFAULT_SIDE = "right"  # for "wave" or "kick" with no side named
+
+
+@cache
+def patterns(name: str) -> dict[str, Any]:
+    """The tables of the files that match, such as "frames" or "actions/*"."""
+    files = sorted(DATA.glob(f"wordings/{name}.toml"))
+    return {key: value for path in files for key, value in tomllib.loads(path.read_text("utf-8")).items()}
+
+
+def pick(options: Sequence[T], rng: np.random.Generator) -> T:
+    return options[rng.integers(len(options))]
+
+
+def expand(pattern: str, rng: np.random.Generator, inner: str = "", side: str = "") -> str:
+    chosen = re.sub(r"\(([^()]*)\)", lambda group: pick(group[1].split("|"), rng), pattern)
+    return " ".join(chosen.replace("{side}", side).replace("{}", inner).split())
+
+
+def _framed(kind: str, inner: str, rng: np.random.Generator) -> str:
+    return expand(pick(patterns("frames")[kind], rng), rng, inner)
+
+
+def _with_side(options: list[str], side: str) -> list[str]:
+    return options if side in ("", DEFAULT_SIDE) else [option for option in options if "{side}" in option]
+
+
+def word(label: Label, rng: np.random.Generator) -> str:
+    """One way to ask for a label."""
+    table, frames = patterns("actions/*")[label.action], patterns("frames")
+    if label == STAND and rng.random() < 0.3:
+        if rng.random() < 0.5:
+            return _framed("quit", pick(frames["gerunds"], rng), rng)
+        other = patterns("actions/*")[pick([name for name in repertoire() if name != STAND.action], rng)]
+        return _framed("negation", expand(pick(other["orders"], rng), rng, side=pick(("left", "right"), rng)), rng)
+
+    implied = label.pace in table and rng.random() < 0.4
+    kind = label.pace if implied else pick(["orders"] * 6 + ["captions"] * 2 + ["bare"] * 2, rng)
+    options = _with_side(table[kind], label.side)
+    if not options:
+        kind, implied, options = "orders", False, _with_side(table["orders"], label.side)
+    if kind == "orders":
+        options = options + table.get(label.side, [])
+    text = expand(pick(options, rng), rng, side=label.side)
+    if label.pace and not implied:
+        text = _framed(label.pace, text, rng)
+    if label.gesture:
+        side = label.gesture.removeprefix("wave ")
+        options = frames["and_hands_up"] if side == label.gesture else _sided_waves(side)
+        text = expand(pick(options, rng), rng, text, side)
+    if kind == "captions":
+        return _framed("caption", text, rng)
+    if kind != "bare" and rng.random() < 0.5:
+        return _framed("keep" if rng.random() < 0.08 else "order", text, rng)
+    return text
+
+
+def _sided_waves(side: str) -> list[str]:
+    """For the side that is not the default, only frames that always name it."""
+    options = patterns("frames")["and_wave"]
+    if side == DEFAULT_SIDE:
+        return options
+    return [re.sub(r"\([^()]*?([^|()]*\{side\}[^|()]*)[^()]*\)", r"\1", option) for option in _with_side(options, side)]
+
+
+def as_typed(text: str, rng: np.random.Generator) -> str:
+    """With the punctuation, and now and then the slips, of someone typing."""
+    words = text.split()
+    if words and rng.random() < 0.15 and len(old := words[index := rng.integers(len(words))]) > 3:
+        at, letter = rng.integers(1, len(old) - 1), pick(string.ascii_lowercase, rng)
+        slips = (old[at + 1 :], old[at + 1] + old[at] + old[at + 2 :], old[at] + old[at:], letter + old[at + 1 :])
+        words[index] = old[:at] + pick(slips, rng)
+    return " ".join(words) + pick(["", "", "", "", "", "", ".", ".", "!", "!!", "?", "..."], rng)
+
+
+def held_out_commands() -> Iterator[tuple[str, Label]]:
+    for name, action in repertoire().items():
+        table = patterns("actions/*")[name]
+        for text in table["test"]:
+            named = re.search(r"\b(left|right)\b(?! (now|away))", text)
+            sides = ("left", "right") if "{side}" in text else (named[1] if named else DEFAULT_SIDE,)
+            for side in sides:
+                yield text.replace("{side}", side), Label(name, side if action.side else "")

@@ -1,0 +1,166 @@
+"""The language model's decoder: T5 blocks over a sliding window of motion tokens.
+
+One step reads the last token and gives the next. A token is several residual codes. The first two, which carry the
+choice of movement, are sampled from the vocabulary; the finer ones are the codes nearest to what the model then
+expects, since sampling them would only add jitter. Each step also says whether a one-shot action has ended.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..presets import DecoderSize
+from .reader import SLOT_WIDTH, SLOTS
+
+# A step's phase is the number of tokens since the command, up to OLDEST, or ENDED once its action is over.
+OLDEST = 15
+ENDED = 16
+MASKED = -1e4
+_SAMPLED = 2
+
+
+class _Attention(nn.Module):
+    def __init__(self, width: int, heads: int, head_width: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm = nn.RMSNorm(width, 1e-6)
+        self.q = nn.Linear(width, heads * head_width, bias=False)
+        self.kv = nn.Linear(width, 2 * heads * head_width, bias=False)
+        self.o = nn.Linear(heads * head_width, width, bias=False)
+
+    def forward(self, normed: Tensor, kv: Tensor, bias: Tensor | None) -> Tensor:
+        q = self.q(normed).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        k, v = kv.unflatten(-1, (2 * self.heads, -1)).transpose(1, 2).split(self.heads, 1)
+        scores = q @ k.transpose(-1, -2) * q.shape[-1] ** -0.5
+        weights = (scores if bias is None else scores + bias).softmax(-1)
+        return self.o((weights @ v).transpose(1, 2).flatten(2))
+
+
+class _Block(nn.Module):
+    def __init__(self, size: DecoderSize, head_width: int) -> None:
+        super().__init__()
+        self.own = _Attention(size.width, size.heads, head_width)
+        self.cross = _Attention(size.width, size.cross_heads, head_width)
+        self.norm = nn.RMSNorm(size.width, 1e-6)
+        self.gate = nn.Linear(size.width, size.hidden, bias=False)
+        self.up = nn.Linear(size.width, size.hidden, bias=False)
+        self.down = nn.Linear(size.hidden, size.width, bias=False)
+
+    def forward(
+        self, x: Tensor, past: Tensor | None, bias: Tensor, memory: Tensor, memory_bias: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The new states, and their keys and values."""
+        normed = self.own.norm(x)
+        kv = self.own.kv(normed)
+        x = x + self.own(normed, kv if past is None else torch.cat([past, kv], 1), bias)
+        x = x + self.cross(self.cross.norm(x), memory, memory_bias)
+        normed = self.norm(x)
+        return x + self.down(F.gelu(self.gate(normed), approximate="tanh") * self.up(normed)), kv
+
+
+class _Head(nn.Module):
+    """Reads a step's state together with the codes already chosen for its token."""
+
+    def __init__(self, width: int, latent: int, outputs: int) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(width + latent, 2 * width)
+        self.out = nn.Linear(2 * width, outputs)
+
+    def forward(self, state: Tensor, chosen: Tensor) -> Tensor:
+        return self.out(F.silu(self.hidden(torch.cat([state, chosen], -1))))
+
+
+class Decoder(nn.Module):
+    codebooks: Tensor
+
+    def __init__(self, size: DecoderSize, codebooks: torch.Size) -> None:
+        """`codebooks` is the shape of the tokenizer's, which must be copied in before training."""
+        super().__init__()
+        depth, codes, latent = codebooks
+        self.size = size
+        self.register_buffer("codebooks", torch.zeros(codebooks))
+        self.embed = nn.Linear(latent, size.width)
+        self.phases = nn.Embedding(ENDED + 1, size.width)
+        self.slots = nn.Parameter(torch.randn(SLOTS, SLOT_WIDTH, size.width))
+        self.relative = nn.Parameter(-torch.arange(size.window) * 2.0 ** -torch.arange(size.heads)[:, None])
+        self.blocks = nn.ModuleList(_Block(size, min(64, size.width // size.heads)) for _ in range(size.layers))
+        self.norm = nn.RMSNorm(size.width, 1e-6)
+        self.text = nn.Linear(size.width, size.text_tokens, bias=False) if size.text_tokens else None
+        self.end = nn.Linear(size.width, 1)
+        # A motion token's row in the vocabulary is its code vector and a learned part, so like codes start out alike.
+        self.heads = nn.ModuleList(_Head(size.width, latent, 2 * latent) for _ in range(min(depth, _SAMPLED)))
+        self.rows = nn.Parameter(0.02 * torch.randn(len(self.heads), codes, 2 * latent))
+        self.refine = _Head(size.width, latent, latent) if depth > _SAMPLED else None
+        nn.init.normal_(self.phases.weight, std=0.2)
+
+    def remember(self, meaning: Tensor, states: Tensor | None) -> Tensor:
+        """Cross-attention keys and values [..., layers, entries, channels] for a command's slots and text states."""
+        memory = torch.einsum("...sa,sab->...sb", meaning, self.slots)
+        if states is not None:
+            memory = torch.cat([memory, states], -2)
+        return torch.stack([block.get_submodule("cross.kv")(memory) for block in self.blocks], -3)
+
+    def transform(
+        self, x: Tensor, memory: Tensor, memory_bias: Tensor | None = None, past: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The T5 stack: states [batch, time, width], and keys and values [batch, layers, time, channels].
+
+        `past` holds those of earlier tokens. Training and streaming share this pass.
+        """
+        earlier = 0 if past is None else past.shape[2]
+        keys = torch.arange(earlier + x.shape[1], device=x.device)
+        distance = keys[earlier:, None] - keys
+        near = distance.clamp(0, self.size.window - 1)
+        bias = self.relative[:, near] + MASKED * (distance != near)
+        cache = []
+        for layer, block in enumerate(self.blocks):
+            x, kv = block(x, None if past is None else past[:, layer], bias, memory[:, layer], memory_bias)
+            cache.append(kv)
+        return self.norm(x), torch.stack(cache, 1)
+
+    def inputs(self, latents: Tensor, phases: Tensor) -> Tensor:
+        """From the summed code vectors of each step's previous token, and the step's phase."""
+        return self.embed(latents) + self.phases(phases)
+
+    def logits(self, level: int, state: Tensor, chosen: Tensor) -> Tensor:
+        """Over one codebook, given the sum of the coarser code vectors."""
+        codebook = self.codebooks[level]
+        rows = self.rows[level] + F.pad(codebook / codebook.square().mean().sqrt(), (0, codebook.shape[1])) / 4
+        return self.heads[level](state, chosen) @ rows.T
+
+    def sample(self, state: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Codes [batch, depth], and the first one's logits.
+
+        `noise` [batch, sampled levels, codes] is Gumbel noise, times the temperature.
+        """
+        chosen, codes, scores = state.new_zeros(state.shape[0], self.codebooks.shape[2]), [], []
+        for level in range(len(self.heads)):
+            scores.append(logits := self.logits(level, state, chosen))
+            # Codes under a twentieth as likely as the best are never drawn: one slip would be seen as a twitch.
+            unlikely = logits < logits.amax(-1, keepdim=True) - 3
+            codes.append((logits + noise[:, level] + MASKED * unlikely).argmax(-1))
+            chosen = chosen + self.codebooks[level][codes[-1]]
+        if self.refine:
+            left = self.refine(state, chosen)
+            for codebook in self.codebooks[len(self.heads) :]:
+                codes.append((left @ codebook.T - codebook.square().sum(1) / 2).argmax(-1))
+                left = left - codebook[codes[-1]]
+        return torch.stack(codes, -1), scores[0]
+
+    def load_t5(self, weights: dict[str, Tensor]) -> None:
+        """Start from the decoder in a Flan-T5 state dict."""
+        ours = {"norm.weight": weights["decoder.final_layer_norm.weight"], "text.weight": weights["lm_head.weight"]}
+        # T5 gives each of the first 16 distances a bucket of its own.
+        buckets = weights["decoder.block.0.layer.0.SelfAttention.relative_attention_bias.weight"]
+        ours["relative"] = buckets[:16][: self.size.window].T
+        for index in range(self.size.layers):
+            theirs, block = f"decoder.block.{index}.layer.", f"blocks.{index}."
+            for number, (name, kind) in enumerate((("own", "SelfAttention"), ("cross", "EncDecAttention"))):
+                q, k, v, o = (weights[f"{theirs}{number}.{kind}.{part}.weight"] for part in "qkvo")
+                ours[f"{block}{name}.norm.weight"] = weights[f"{theirs}{number}.layer_norm.weight"]
+                ours[f"{block}{name}.q.weight"] = q * (len(q) / self.size.heads) ** 0.5  # T5 does not scale its scores
+                ours[f"{block}{name}.kv.weight"], ours[f"{block}{name}.o.weight"] = torch.cat([k, v]), o
+            ours[f"{block}norm.weight"] = weights[f"{theirs}2.layer_norm.weight"]
+            for name, part in (("gate", "wi_0"), ("up", "wi_1"), ("down", "wo")):
+                ours[f"{block}{name}.weight"] = weights[f"{theirs}2.DenseReluDense.{part}.weight"]
+        self.load_state_dict(self.state_dict() | ours)

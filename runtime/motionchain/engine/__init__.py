@@ -1,0 +1,1 @@
+"""Runs a bundle: reading commands, sampling tokens and decoding them into frames."""

@@ -1,0 +1,1 @@
+"""The WebSocket server, and the web page that it serves."""
