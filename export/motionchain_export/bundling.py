@@ -43,7 +43,9 @@ def _write(model: Model, folder: Path, int8: bool) -> None:
     signatures = {}
     for name, graph in graphs(model).items():
         proto, path = _trace(graph), folder / f"{name}.onnx"
-        signatures[name] = Signature(*({port.name: _port(port) for port in ports} for ports in (proto.graph.input, proto.graph.output)))
+        signatures[name] = Signature(
+            *({port.name: _port(port) for port in ports} for ports in (proto.graph.input, proto.graph.output))
+        )
         # Frames stay float32: int8 scales depend on the window, so a stream would differ from the whole sequence.
         if int8 and name != "frames":
             _quantize(proto, path)
@@ -72,7 +74,8 @@ def _write(model: Model, folder: Path, int8: bool) -> None:
 
 
 def _trace(graph: Graph) -> onnx.ModelProto:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             graph.module.eval(),
@@ -85,7 +88,14 @@ def _trace(graph: Graph) -> onnx.ModelProto:
     assert program is not None
     proto = program.model_proto
     # The exporter notes each node's Python stack, with the paths of the machine that it ran on.
-    for part in (proto, proto.graph, *proto.graph.node, *proto.graph.input, *proto.graph.output, *proto.graph.value_info):
+    for part in (
+        proto,
+        proto.graph,
+        *proto.graph.node,
+        *proto.graph.input,
+        *proto.graph.output,
+        *proto.graph.value_info,
+    ):
         part.ClearField("metadata_props")
     return proto
 
@@ -100,8 +110,20 @@ def _quantize(proto: onnx.ModelProto, path: Path) -> None:
     """The large matrices and the word embeddings. Codebooks stay exact: the finest codes differ by less than int8's step."""
     sizes = {weight.name: np.prod(weight.dims) for weight in proto.graph.initializer if len(weight.dims) == 2}
     exact = [node.name for node in proto.graph.node if max(sizes.get(name, 0) for name in node.input or [""]) < _LARGE]
-    exact += [node.name for node in proto.graph.node if node.op_type == "Gather" and "embed" not in node.input[0] and "shared" not in node.input[0]]
+    exact += [
+        node.name
+        for node in proto.graph.node
+        if node.op_type == "Gather" and "embed" not in node.input[0] and "shared" not in node.input[0]
+    ]
     proto.graph.ClearField("value_info")
     logging.getLogger().setLevel(logging.ERROR)
     # Seven-bit weights, because eight can overflow the 16-bit sums of x86 processors without VNNI.
-    quantize_dynamic(proto, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8, nodes_to_exclude=exact)
+    quantize_dynamic(
+        proto,
+        path,
+        ["MatMul", "Gather"],
+        per_channel=True,
+        reduce_range=True,
+        weight_type=QuantType.QInt8,
+        nodes_to_exclude=exact,
+    )

@@ -78,7 +78,9 @@ def graphs(model: Model) -> dict[str, Graph]:
         step_axes["memory"][2] = "entries"
     frames = {"codes": start["codes"][-1].repeat(2, model.tokenizer.reach + 3, 1)}
     return {
-        "reader": Graph(Read(model), reader, {"ids": {1: "text"}, "history": {}}, ["meaning", "memory", *STAND._fields]),
+        "reader": Graph(
+            Read(model), reader, {"ids": {1: "text"}, "history": {}}, ["meaning", "memory", *STAND._fields]
+        ),
         "step": Graph(Step(model), step, step_axes, ["next_codes", "ended", "present", "logits"]),
         "frames": Graph(Frames(model), frames, {"codes": {0: "batch", 1: "tokens"}}, ["features"]),
     }

@@ -42,7 +42,13 @@ def check_parity(model: Model, folder: Path) -> dict[str, float]:
         past, tokens, streamed = opening, [bundle.opening["codes"][-1:]], []
         for phase in phases:
             noise = rng.gumbel(size=(1, *bundle.noise_shape)).astype(np.float32)
-            inputs = {"codes": tokens[-1], "phase": phase[None], "memory": reading.memory[None], "past": past, "noise": noise}
+            inputs = {
+                "codes": tokens[-1],
+                "phase": phase[None],
+                "memory": reading.memory[None],
+                "past": past,
+                "noise": noise,
+            }
             codes, _, present, logits = step.run(None, inputs)
             past = np.concatenate([past[:, :, 1:], present], axis=2)
             tokens.append(codes)
@@ -50,7 +56,9 @@ def check_parity(model: Model, folder: Path) -> dict[str, float]:
 
         sampled = torch.from_numpy(np.stack(tokens, axis=1))
         latents = model.tokenizer.quantizer.vectors(sampled[:, :-1]).sum(-2)
-        states, _ = decoder.transform(decoder.inputs(latents, torch.from_numpy(phases)), memory, past=torch.from_numpy(opening))
+        states, _ = decoder.transform(
+            decoder.inputs(latents, torch.from_numpy(phases)), memory, past=torch.from_numpy(opening)
+        )
         expected = decoder.logits(0, states, torch.zeros_like(latents)).log_softmax(-1)
         got = torch.from_numpy(np.stack(streamed, axis=1)).log_softmax(-1)
         errors["KL"].append((expected.exp() * (expected - got)).sum(-1).mean().item())
@@ -59,5 +67,7 @@ def check_parity(model: Model, folder: Path) -> dict[str, float]:
     worst = {name: float((np.mean if name == "KL" else np.max)(values)) for name, values in errors.items()}
     for name, limit in _LIMITS[bundle.manifest.precision].items():
         if not worst[name] <= limit:
-            raise ValueError(f"the bundle differs from PyTorch: {name} is off by {worst[name]:.3g}, over the limit of {limit}")
+            raise ValueError(
+                f"the bundle differs from PyTorch: {name} is off by {worst[name]:.3g}, over the limit of {limit}"
+            )
     return worst

@@ -54,10 +54,16 @@ class Character:
         frame, fps = self.frame if frame is None else frame, fps or self.fps
         earliest, latest = self.oldest(fps), math.floor((self._played + SCHEDULE) * fps) + 1
         if not earliest <= frame <= latest:
-            raise ValueError(f"frame {frame} is out of reach: a command can now take effect from {earliest} to {latest}")
+            raise ValueError(
+                f"frame {frame} is out of reach: a command can now take effect from {earliest} to {latest}"
+            )
 
         # The model's frames that earlier output was interpolated from must stay.
-        cut = max(math.ceil((frame - 1) * self._rate / fps - _ROUNDING) + 1, int(frame * self._rate / fps)) if frame else 0
+        cut = (
+            max(math.ceil((frame - 1) * self._rate / fps - _ROUNDING) + 1, int(frame * self._rate / fps))
+            if frame
+            else 0
+        )
         # Commands from a later frame are cut away with their motion.
         turns = [turn for turn in self._turns if turn[0] <= cut]
         earlier = [meaning for _, meaning in turns[-self._bundle.turns :]]

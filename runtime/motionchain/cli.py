@@ -30,7 +30,9 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ValueError(f'{error.name} is not installed. In the project\'s folder, run: pip install ".[{extra}]"') from None
+        raise ValueError(
+            f'{error.name} is not installed. In the project\'s folder, run: pip install ".[{extra}]"'
+        ) from None
 
 
 @app.command()

@@ -51,7 +51,9 @@ class Controller:
             raise ValueError(f"seed must not be negative, not {seed}")
         return Character(self.bundle, secrets.randbits(31) if seed is None else seed, fps)
 
-    def generate(self, commands: str | Sequence[str], seconds: float = 4, seed: int | None = None, fps: float = 30) -> Clip:
+    def generate(
+        self, commands: str | Sequence[str], seconds: float = 4, seed: int | None = None, fps: float = 30
+    ) -> Clip:
         """One conversation, with `seconds` for each command. Warns `NotUnderstood` of any that it declines."""
         if not (texts := [commands] if isinstance(commands, str) else commands):
             raise ValueError("give at least one command")

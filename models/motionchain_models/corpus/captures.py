@@ -78,4 +78,6 @@ def load_corpus(path: Path) -> dict[str, Motion]:
     with np.load(path) as file:
         whole = Motion(file["root"], file["rotations"], file["contacts"], FPS)
         ends = np.cumsum(file["lengths"])
-        return {str(n): whole[end - size : end] for n, size, end in zip(file["names"], file["lengths"], ends, strict=True)}
+        return {
+            str(n): whole[end - size : end] for n, size, end in zip(file["names"], file["lengths"], ends, strict=True)
+        }

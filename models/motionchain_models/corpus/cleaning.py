@@ -66,4 +66,6 @@ def _square_elbows(world: np.ndarray) -> None:
 def _floor(positions: np.ndarray, fps: float) -> np.ndarray:
     """The floor's height under each frame: it follows tilted floors and platforms, but not jumps."""
     gap = skeleton.height_above_floor(positions)
-    return gaussian_filter1d(percentile_filter(gap, 25, size=round(1.6 * fps), mode="mirror"), 0.25 * fps, mode="nearest")
+    return gaussian_filter1d(
+        percentile_filter(gap, 25, size=round(1.6 * fps), mode="mirror"), 0.25 * fps, mode="nearest"
+    )

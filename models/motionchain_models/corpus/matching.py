@@ -88,7 +88,9 @@ class Matcher:
         chance = _VARIETY * rng.random(len(links.takes))
         if take in links.takes and frame == len(take) - 1:
             chance[links.takes.index(take)] = _NEVER
-        return min(direct, links.best(take, leave, waiting, self._routes[label] + chance[links.owner], False), key=_cost)
+        return min(
+            direct, links.best(take, leave, waiting, self._routes[label] + chance[links.owner], False), key=_cost
+        )
 
     def again(self, label: Label, take: Take, frame: int, rng: np.random.Generator) -> Cut:
         """The cut that keeps a continuous action going, late in this take and if possible back into it."""

@@ -21,14 +21,14 @@ class Utterance(NamedTuple):
 def draw_utterance(rng: np.random.Generator) -> Utterance:
     chance = rng.random()
     if chance < 0.12:
-        kind, side = pick(list(patterns("followups")), rng), pick(("left", "right"), rng)
-        text = expand(pick(patterns("followups")[kind]["train"], rng), rng, side=side)
+        kind, side = pick(list(patterns("followups*")), rng), pick(("left", "right"), rng)
+        text = expand(pick(patterns("followups*")[kind]["train"], rng), rng, side=side)
         return Utterance(as_typed(text, rng), None, kind, side)
     if chance < 0.13:
         mash = ("".join(rng.choice(list(string.ascii_lowercase), rng.integers(3, 9))) for _ in range(rng.integers(4)))
         return Utterance(as_typed(" ".join(mash), rng), DECLINED)
     if chance < 0.23:
-        text = expand(pick(patterns("declined")["train"], rng), rng)
+        text = expand(pick(patterns("declined*")["train"], rng), rng)
         if rng.random() < 0.25:
             text = expand(pick(patterns("frames")["order"], rng), rng, text)
         return Utterance(as_typed(text, rng), DECLINED)
@@ -63,7 +63,13 @@ def resolve(utterance: Utterance, history: list[Label]) -> Label:
             return history[0]
         case "previous":
             return history[-2] if len(history) > 1 else DECLINED
-    side = utterance.side if utterance.followup == "named_side" else "right" if "left" in last.side + last.gesture else "left"
+    side = (
+        utterance.side
+        if utterance.followup == "named_side"
+        else "right"
+        if "left" in last.side + last.gesture
+        else "left"
+    )
     return _if_possible(last, gesture=f"wave {side}") if "wave" in last.gesture else _if_possible(last, side=side)
 
 

@@ -7,7 +7,7 @@ In a pattern, `(a|b|)` picks one alternative, `{side}` becomes left or right, an
 - frames.toml has what goes around those: politeness, subjects, paces, negation and added gestures.
 - followups.toml has utterances that need the conversation, and declined.toml those that ask for no motion of ours.
 
-Every `test` list is held out from training.
+Two lists are held out from training: `everyday` has plain wordings, and `test` rare words and idioms.
 """
 
 import re
@@ -28,9 +28,19 @@ DEFAULT_SIDE = "right"  # for "wave" or "kick" with no side named
 
 @cache
 def patterns(name: str) -> dict[str, Any]:
-    """The tables of the files that match, such as "frames" or "actions/*"."""
-    files = sorted(DATA.glob(f"wordings/{name}.toml"))
-    return {key: value for path in files for key, value in tomllib.loads(path.read_text("utf-8")).items()}
+    """The tables of the files that match, such as "frames" or "actions/*". Lists of the same name are joined."""
+    merged: dict[str, Any] = {}
+    for path in sorted(DATA.glob(f"wordings/{name}.toml")):
+        _join(merged, tomllib.loads(path.read_text("utf-8")))
+    return merged
+
+
+def _join(into: dict[str, Any], more: dict[str, Any]) -> None:
+    for key, value in more.items():
+        if isinstance(value, dict):
+            _join(into.setdefault(key, {}), value)
+        else:
+            into.setdefault(key, []).extend(value)
 
 
 def pick(options: Sequence[T], rng: np.random.Generator) -> T:
@@ -69,6 +79,8 @@ def word(label: Label, rng: np.random.Generator) -> str:
     text = expand(pick(options, rng), rng, side=label.side)
     if label.pace and not implied:
         text = _framed(label.pace, text, rng)
+    elif not repertoire()[label.action].paced and kind != "bare" and rng.random() < 0.1:
+        text = _framed(pick(("slow", "fast"), rng), text, rng)  # an action with one pace is still asked for
     if label.gesture:
         side = label.gesture.removeprefix("wave ")
         options = frames["and_hands_up"] if side == label.gesture else _sided_waves(side)
@@ -98,10 +110,10 @@ def as_typed(text: str, rng: np.random.Generator) -> str:
     return " ".join(words) + pick(["", "", "", "", "", "", ".", ".", "!", "!!", "?", "..."], rng)
 
 
-def held_out_commands() -> Iterator[tuple[str, Label]]:
+def held_out_commands(kind: str) -> Iterator[tuple[str, Label]]:
     for name, action in repertoire().items():
         table = patterns("actions/*")[name]
-        for text in table["test"]:
+        for text in table[kind]:
             named = re.search(r"\b(left|right)\b(?! (now|away))", text)
             sides = ("left", "right") if "{side}" in text else (named[1] if named else DEFAULT_SIDE,)
             for side in sides:

@@ -99,7 +99,9 @@ class MotionTokenizer(nn.Module):
     def latents(self, frames: Tensor) -> Tensor:
         """[batch, tokens, latent] from features [batch, 4 * tokens, SIZE]."""
         patches = ((frames - self.mean) / self.scale).reshape(len(frames), -1, FRAMES_PER_TOKEN * features.SIZE)
-        return F.rms_norm(self.encoder(_lead_in(patches, self.encoder_reach)).float(), self.quantizer.codebooks.shape[2:])
+        return F.rms_norm(
+            self.encoder(_lead_in(patches, self.encoder_reach)).float(), self.quantizer.codebooks.shape[2:]
+        )
 
     def encode(self, frames: Tensor) -> Tensor:
         """Codes [batch, tokens, depth]."""

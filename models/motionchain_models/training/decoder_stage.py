@@ -82,7 +82,13 @@ def train_decoder(model: Model, streams: list[Stream], schedule: Schedule, check
 
     if whole:
         language = torch.nn.ModuleList([model.reader, decoder])
-        fit(language, losses, schedule, checkpoint, pretrained=torch.nn.ModuleList([model.reader.encoder, decoder.blocks]))
+        fit(
+            language,
+            losses,
+            schedule,
+            checkpoint,
+            pretrained=torch.nn.ModuleList([model.reader.encoder, decoder.blocks]),
+        )
     else:
         fit(decoder, losses, schedule, checkpoint)
 

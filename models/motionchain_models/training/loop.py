@@ -26,7 +26,9 @@ def mixed_precision() -> torch.autocast:
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=native)
 
 
-def fit(model: nn.Module, losses: Losses, schedule: Schedule, checkpoint: Path, pretrained: nn.Module | None = None) -> None:
+def fit(
+    model: nn.Module, losses: Losses, schedule: Schedule, checkpoint: Path, pretrained: nn.Module | None = None
+) -> None:
     """Train until the schedule ends, from the checkpoint if there is one.
 
     Each step's randomness comes from its number, so a resumed run gives what an unbroken one would.
@@ -85,5 +87,7 @@ def _optimizers(model: nn.Module, rate: float, pretrained: nn.Module | None) -> 
     ]
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)]
     if new := [p for p in trained if p in matrices]:
-        optimizers.append(torch.optim.Muon([{"params": new, "peak": rate}], weight_decay=0.03, adjust_lr_fn="match_rms_adamw"))
+        optimizers.append(
+            torch.optim.Muon([{"params": new, "peak": rate}], weight_decay=0.03, adjust_lr_fn="match_rms_adamw")
+        )
     return optimizers

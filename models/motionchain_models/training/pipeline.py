@@ -81,7 +81,10 @@ class Run:
         model = Model.load(checkpoint).to(DEVICE)
         figures: dict[str, object] = {}
         if unseen := [clip for name, clip in self.clips.items() if held_out(name)]:
-            figures |= {f"tokenizer {name} error, mm": round(mm, 1) for name, mm in joint_errors(model.tokenizer, unseen).items()}
+            figures |= {
+                f"tokenizer {name} error, mm": round(mm, 1)
+                for name, mm in joint_errors(model.tokenizer, unseen).items()
+            }
         wrong = misreadings(model)
         figures |= {f"held-out {kind} read right": f"{n - len(texts)} of {n}" for kind, (n, texts) in wrong.items()}
         (self.folder / "figures.json").write_text(json.dumps(figures | {"misread": wrong}, indent=2))
@@ -91,4 +94,6 @@ class Run:
         """Refuse to resume a run that was begun with other settings."""
         settings = msgspec.json.encode([self.preset, sorted(stages), start and str(start.resolve())])
         if self._kept("settings.json", lambda path: path.write_bytes(settings)).read_bytes() != settings:
-            raise ValueError(f"{self.folder} holds a run with other settings: repeat them to resume, or use a new folder")
+            raise ValueError(
+                f"{self.folder} holds a run with other settings: repeat them to resume, or use a new folder"
+            )

@@ -60,7 +60,10 @@ def reader_losses(model: Model, batch: int, rng: np.random.Generator) -> dict[st
     labels = [resolve(utterances[row], earlier) for row, earlier in zip(rows, conversations, strict=True)]
     indices = _indices(reader, labels)
     choices = [F.cross_entropy(logits, indices[:, slot]) for slot, logits in enumerate(reader.logits(meaning))]
-    return {"slots": torch.stack(choices).sum(), "anchors": 4 * (1 - (meaning * _anchors(reader, labels)).sum(-1)).mean()}
+    return {
+        "slots": torch.stack(choices).sum(),
+        "anchors": 4 * (1 - (meaning * _anchors(reader, labels)).sum(-1)).mean(),
+    }
 
 
 def train_reader(model: Model, schedule: Schedule, checkpoint: Path) -> None:
@@ -80,7 +83,8 @@ def misreadings(model: Model) -> dict[str, tuple[int, list[str]]]:
         for text in table["test"]
     ]
     kinds = {
-        "commands": [Utterance(text, label) for text, label in held_out_commands()],
+        "everyday commands": [Utterance(*command) for command in held_out_commands("everyday")],
+        "idioms": [Utterance(*command) for command in held_out_commands("test")],
         "follow-ups": followups,
         "declined": [Utterance(text, DECLINED) for text in patterns("declined")["test"]],
     }
@@ -90,7 +94,10 @@ def misreadings(model: Model) -> dict[str, tuple[int, list[str]]]:
         meaning = model.reader.interpret(summaries, as_history(model, [before] * len(utterances)))
         best = torch.stack([logits.argmax(-1) for logits in model.reader.logits(meaning)], 1).tolist()
         read = [Label(*(values[i] for values, i in zip(model.reader.names, row, strict=True))) for row in best]
-        pairs = [(said, DECLINED if got.action == DECLINED.action else got) for said, got in zip(utterances, read, strict=True)]
+        pairs = [
+            (said, DECLINED if got.action == DECLINED.action else got)
+            for said, got in zip(utterances, read, strict=True)
+        ]
         wrong = [f"{said.text}: {' '.join(got).strip()}" for said, got in pairs if got != resolve(said, before)]
         results[kind] = len(utterances), wrong
     return results

@@ -32,7 +32,9 @@ class _Windows:
         chosen = rng.choice(len(self.lengths), count, p=self.odds)
         lengths = self.lengths[chosen, None]
         at = rng.integers(np.maximum(lengths - _WINDOW, FRAMES_PER_TOKEN - 1) + 1) + np.arange(_WINDOW)
-        return self.frames[self.starts[chosen, None] + np.minimum(at, lengths - 1)].float(), torch.from_numpy(at < lengths)
+        return self.frames[self.starts[chosen, None] + np.minimum(at, lengths - 1)].float(), torch.from_numpy(
+            at < lengths
+        )
 
 
 def train_tokenizer(
@@ -80,7 +82,8 @@ def joint_errors(tokenizer: MotionTokenizer, clips: Iterable[Motion]) -> dict[st
         on_track = np.concatenate([real[:, : TURN + 1], rebuilt[:, TURN + 1 :]], axis=1)
         for start in range(0, len(real), window := round(4 * clip.fps)):
             truth, pose, path = (
-                features.from_features(x[start : start + window], clip.fps).positions() for x in (real, on_track, rebuilt)
+                features.from_features(x[start : start + window], clip.fps).positions()
+                for x in (real, on_track, rebuilt)
             )
             errors["pose"].append(np.linalg.norm(pose - truth, axis=-1))
             errors["path"].append(np.linalg.norm(path - truth, axis=-1))

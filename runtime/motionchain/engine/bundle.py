@@ -27,7 +27,8 @@ class Bundle:
         # A step is too small to share out: more threads gain little, and cost much when other programs run.
         options.intra_op_num_threads = 1
         self._reader, self._step, self._frames = (
-            onnxruntime.InferenceSession(folder / f"{graph}.onnx", options, ["CPUExecutionProvider"]) for graph in GRAPHS
+            onnxruntime.InferenceSession(folder / f"{graph}.onnx", options, ["CPUExecutionProvider"])
+            for graph in GRAPHS
         )
         self._vocabulary = Tokenizer.from_file(str(folder / VOCABULARY))
         self._vocabulary.enable_truncation(manifest.text_tokens)

@@ -41,7 +41,9 @@ class Timeline:
         opening = bundle.opening
         self.tokens = {
             index: Token(codes, cache, opening["memory"], self._manifest.oldest_phase)
-            for index, (codes, cache) in enumerate(zip(opening["codes"], opening["cache"], strict=True), -len(opening["codes"]))
+            for index, (codes, cache) in enumerate(
+                zip(opening["codes"], opening["cache"], strict=True), -len(opening["codes"])
+            )
         }
         nothing = np.zeros(features.SIZE)
         self._frames = {-1: Frame(nothing, nothing, nothing, nothing, nothing, np.zeros(3), UNLOCKED)}
@@ -96,7 +98,9 @@ class Timeline:
         uniform = np.random.default_rng([self._seed, index]).random(self._bundle.noise_shape, np.float32)
         noise = -manifest.temperature * np.log(-np.log(uniform + 1e-20))
         previous = self.tokens[index - 1].codes
-        (codes,), (ended,), (cache,) = self._bundle.step(previous[None], np.array([phase]), memory[None], past[None], noise[None])
+        (codes,), (ended,), (cache,) = self._bundle.step(
+            previous[None], np.array([phase]), memory[None], past[None], noise[None]
+        )
         over = ended or phase == manifest.ended_phase
         return Token(codes, cache, memory, manifest.ended_phase if over else min(phase + 1, manifest.oldest_phase))
 

@@ -7,7 +7,11 @@ from ..motion.clip import Motion
 from ..motion.retarget import retarget
 from . import bvh, gltf_writer
 
-_WRITERS: dict[str, Callable[[Motion], bytes]] = {".bvh": bvh.encode, ".glb": gltf_writer.glb, ".gltf": gltf_writer.gltf}
+_WRITERS: dict[str, Callable[[Motion], bytes]] = {
+    ".bvh": bvh.encode,
+    ".glb": gltf_writer.glb,
+    ".gltf": gltf_writer.gltf,
+}
 
 
 def read(path: Path) -> Motion:

@@ -26,4 +26,6 @@ def figure() -> list[Mesh]:
     count = skeleton.JOINTS
     positions = (skeleton.T_POSE[:, None] + 0.05 * corners).reshape(-1, 3)
     triangles = (faces + 6 * np.arange(count)[:, None, None]).reshape(-1, 3)
-    return [Mesh((0.8, 0.8, 0.8), positions, unit(np.tile(corners, (count, 1))), np.repeat(np.arange(count), 6), triangles)]
+    return [
+        Mesh((0.8, 0.8, 0.8), positions, unit(np.tile(corners, (count, 1))), np.repeat(np.arange(count), 6), triangles)
+    ]

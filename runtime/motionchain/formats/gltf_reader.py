@@ -27,7 +27,9 @@ def read_animations(path: Path, fps: float = 30) -> Iterator[tuple[str, RigMotio
             raise ValueError(f"accessor {index} is quantised or sparse; only plain floats are read")
         view, width = document.bufferViews[accessor.bufferView], _WIDTHS[accessor.type]
         start = (view.byteOffset or 0) + (accessor.byteOffset or 0)
-        return np.frombuffer(buffers[view.buffer], "<f4", accessor.count * width, start).reshape(-1, width).astype(float)
+        return (
+            np.frombuffer(buffers[view.buffer], "<f4", accessor.count * width, start).reshape(-1, width).astype(float)
+        )
 
     parents = {child: index for index, node in enumerate(document.nodes) for child in node.children}
     order = [index for index in range(len(document.nodes)) if index not in parents]

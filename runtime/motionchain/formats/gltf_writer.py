@@ -29,7 +29,9 @@ def _document(motion: Motion | None) -> gl.GLTF2:
 
     def add(values: np.ndarray, dtype: str = "<f4", target: int | None = None) -> int:
         rows = np.ascontiguousarray(values, dtype).reshape(len(values), -1)
-        document.bufferViews.append(gl.BufferView(buffer=0, byteOffset=len(blob), byteLength=rows.nbytes, target=target))
+        document.bufferViews.append(
+            gl.BufferView(buffer=0, byteOffset=len(blob), byteLength=rows.nbytes, target=target)
+        )
         blob.extend(rows.tobytes())
         document.accessors.append(
             gl.Accessor(
@@ -74,7 +76,9 @@ def _document(motion: Motion | None) -> gl.GLTF2:
         animation = gl.Animation(name="motion")
         for index, (node, path, values) in enumerate(tracks):
             animation.samplers.append(gl.AnimationSampler(input=times, output=add(values)))
-            animation.channels.append(gl.AnimationChannel(sampler=index, target=gl.AnimationChannelTarget(node=node, path=path)))
+            animation.channels.append(
+                gl.AnimationChannel(sampler=index, target=gl.AnimationChannelTarget(node=node, path=path))
+            )
         document.animations.append(animation)
 
     document.buffers.append(gl.Buffer(byteLength=len(blob)))

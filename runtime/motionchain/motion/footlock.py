@@ -33,7 +33,9 @@ class FootLock(NamedTuple):
     drop: float  # of the whole body, metres
 
 
-UNLOCKED = FootLock(np.zeros((2, 2), complex), np.zeros((2, 2), bool), np.zeros(2, complex), np.zeros(2, bool), np.zeros(2), 0j, 0.0)
+UNLOCKED = FootLock(
+    np.zeros((2, 2), complex), np.zeros((2, 2), bool), np.zeros(2, complex), np.zeros(2, bool), np.zeros(2), 0j, 0.0
+)
 
 
 def lock_feet(

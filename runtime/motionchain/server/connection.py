@@ -86,7 +86,9 @@ class Connection:
         viewer = Viewer(actor, next(self._numbers), request.fps, request.lead, request.record)
         actor.viewers.add(viewer)
         self._streams[viewer.stream] = viewer, asyncio.create_task(self._play(viewer))
-        return p.Stream(stream=viewer.stream, character=actor.handle, seed=actor.character.seed, fps=viewer.fps, frame=viewer.next)
+        return p.Stream(
+            stream=viewer.stream, character=actor.handle, seed=actor.character.seed, fps=viewer.fps, frame=viewer.next
+        )
 
     async def _play(self, viewer: Viewer) -> None:
         try:

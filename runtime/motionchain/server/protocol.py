@@ -20,7 +20,9 @@ MAX_MESSAGE = 16_384  # bytes, from a client
 Number = Annotated[int, Meta(ge=0, lt=2**32)]
 
 
-class Request(msgspec.Struct, tag_field="type", tag=str.lower, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+class Request(
+    msgspec.Struct, tag_field="type", tag=str.lower, forbid_unknown_fields=True, omit_defaults=True, kw_only=True
+):
     id: Number = 0  # comes back in the answer
 
 

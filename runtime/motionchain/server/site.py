@@ -15,7 +15,13 @@ from ..formats.gltf_writer import glb
 from .protocol import PATH
 
 _PAGE = Path(__file__).with_name("page")
-_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".txt": "text/plain", ".svg": "image/svg+xml"}
+_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".txt": "text/plain",
+    ".svg": "image/svg+xml",
+}
 _POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'"
 
 
@@ -35,7 +41,11 @@ def screen(socket: ServerConnection, request: Request, origins: Collection[str])
             return socket.respond(HTTPStatus.NOT_FOUND, "Not found. The page is at /\n")
         kind, content = _files()[path]
         headers = {"Content-Type": kind, "Content-Length": str(len(content)), "Connection": "close"}
-        headers |= {"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-cache"}
+        headers |= {
+            "Content-Security-Policy": _POLICY,
+            "X-Content-Type-Options": "nosniff",
+            "Cache-Control": "no-cache",
+        }
         return Response(HTTPStatus.OK, "OK", Headers(headers), content)
     if path != PATH:
         return socket.respond(HTTPStatus.NOT_FOUND, f"This server speaks the protocol at {PATH}\n")
