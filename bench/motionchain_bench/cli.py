@@ -46,9 +46,8 @@ def bench(
     if paper:
         figures["p50_ratio"] = stacks["paper's stack"]["p50_ms"] / stacks["motionchain"]["p50_ms"]
         print(f"At p50, {figures['p50_ratio']:.0f} times lower than the paper's stack")
-    print(
-        f"Launch to first frame {served.launch:.2f} s; resident {figures['resident_mb']:.0f} MB; {served.declined} declined"
-    )
+    print(f"Launch to first frame {served.launch:.2f} s; resident {figures['resident_mb']:.0f} MB")
+    print(f"Commands declined, and so not timed: {served.declined}")
     if json_path:
         json_path.write_text(json.dumps({"latency": stacks} | figures, indent=2))
 

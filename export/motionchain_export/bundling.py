@@ -107,7 +107,7 @@ def _port(value: onnx.ValueInfoProto) -> Port:
 
 
 def _quantize(proto: onnx.ModelProto, path: Path) -> None:
-    """The large matrices and the word embeddings. Codebooks stay exact: the finest codes differ by less than int8's step."""
+    """The large matrices and the word embeddings. Codebooks stay exact, since fine codes lie close together."""
     sizes = {weight.name: np.prod(weight.dims) for weight in proto.graph.initializer if len(weight.dims) == 2}
     exact = [node.name for node in proto.graph.node if max(sizes.get(name, 0) for name in node.input or [""]) < _LARGE]
     exact += [

@@ -46,14 +46,14 @@ class Preset(Struct, frozen=True):
 
 PRESETS = {
     "default": Preset(
-        TokenizerSize(width=320, latent=64, codes=512, depth=6, encoder_blocks=2, decoder_blocks=3),
+        TokenizerSize(width=320, latent=64, codes=512, depth=12, encoder_blocks=2, decoder_blocks=3),
         ReaderSize("sentence-transformers/all-MiniLM-L6-v2", layers=6),
         DecoderSize(width=320, layers=4, heads=5, cross_heads=2, hidden=704),
         whole=False,
         stream_hours=50,
         schedules={
-            "tokenizer": Schedule(steps=4500, batch=128, rate=2e-3),
-            "reader": Schedule(steps=2000, batch=64, rate=1.5e-3),
+            "tokenizer": Schedule(steps=5000, batch=128, rate=2e-3),
+            "reader": Schedule(steps=3500, batch=64, rate=1e-3),
             "decoder": Schedule(steps=8000, batch=64, rate=2e-3),
         },
     ),

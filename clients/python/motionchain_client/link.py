@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -28,8 +28,9 @@ class Link:
         parts = urlsplit(url if "://" in url else f"ws://{url}")
         path = parts.path if parts.path.strip("/") else p.PATH
         url = parts._replace(scheme=parts.scheme.replace("http", "ws"), path=path).geturl()
+        self._exits = ExitStack()
         try:
-            self._socket = connect(url, open_timeout=timeout, max_size=2**25, compression=None)
+            self._socket = self._exits.enter_context(connect(url, open_timeout=timeout, compression=None))
         except (OSError, WebSocketException) as error:
             raise ConnectionError(f"cannot connect to {url}: {error}. Is `motionchain serve` running?") from None
         self.buffers: dict[int, FrameBuffer] = {}
@@ -56,7 +57,7 @@ class Link:
             raise ConnectionError("the connection is closed")
 
     def close(self) -> None:
-        self._socket.close()
+        self._exits.close()
 
     def _answer(self, number: int, kind: type[A]) -> A:
         with self.changed:

@@ -33,7 +33,7 @@ def import_captures(folder: Path) -> dict[str, Motion]:
     clips = {}
     for name, source in track(_sources(folder), "Importing captures"):
         if len(source.positions) / source.fps * FPS >= _SHORTEST:
-            clips[name] = clean(at_model_rate(retarget(source)))
+            clips[name] = clean(at_model_rate(retarget(source)), overbent="lShldr" in source.rig.names)
     if not clips:
         raise ValueError(f"no captures in {folder}: expected BVH files, or .tar.bz2 archives of them, in mocap/")
     return clips

@@ -8,20 +8,26 @@ from scipy.ndimage import binary_dilation, gaussian_filter1d, percentile_filter
 from motionchain.motion import skeleton
 from motionchain.motion.clip import Motion
 from motionchain.motion.contacts import detect_contacts
-from motionchain.motion.rotations import X, Y, basis, cross, dot, nlerp, swing, unit
+from motionchain.motion.rotations import X, Y, basis, cross, dot, exp, nlerp, swing, unit
 from motionchain.motion.skeleton import INDEX
 
 _GLITCH = np.cos(np.radians(75) / 2)  # a joint that turns further than this in one frame has flipped
+_REST_ELBOW, _REST_KNEE = np.radians([18, 7])
+_TRUNK = [INDEX[name] for name in ("Hips", "Spine", "Chest", "UpperChest")] + skeleton.pair("UpperLeg")
+_LIMBS = [joint for bone in ("LowerArm", "Hand", "LowerLeg", "Foot", "Toes") for joint in skeleton.pair(bone)]
 _ENOUGH = 10  # frames to calibrate a joint from
 
 
-def clean(motion: Motion) -> Motion:
+def clean(motion: Motion, overbent: bool = False) -> Motion:
+    """`overbent` marks the Daz conversion of CMU's captures."""
     motion = _bridge_glitches(motion)
     world = motion.world_rotations()
-    positions = skeleton.locate(motion.root, world)
-    _level(world, positions, motion.fps)
     _square_elbows(world)
+    if overbent:
+        _unbend(world)
+    _level(world, skeleton.locate(motion.root, world), motion.fps)
     root = motion.root - Y * _floor(skeleton.locate(motion.root, world), motion.fps)[:, None]
+    _rest_on_floor(root, world)
     return Motion.from_world(root, world, detect_contacts(skeleton.locate(root, world), motion.fps), motion.fps)
 
 
@@ -61,6 +67,33 @@ def _square_elbows(world: np.ndarray) -> None:
         hinge = np.einsum("fab,fa->b", upper, cross(upper[..., 0], lower[..., 0]))
         expected = -Y * np.sign(skeleton.OFFSETS[arm[1], 0])
         world[:, list(arm)] @= basis(X, hinge + 0.05 * len(world) * expected) @ basis(X, expected).T
+
+
+def _unbend(world: np.ndarray) -> None:
+    """The conversion adds each performer's angles to a rest pose that is bent already, so no limb is ever straight."""
+    for elbow, hand in zip(skeleton.pair("LowerArm"), skeleton.pair("Hand"), strict=True):
+        opened = world[:, elbow] @ exp(_REST_ELBOW * Y * np.sign(skeleton.OFFSETS[hand, 0])) @ world[:, elbow].mT
+        world[:, [elbow, hand]] = opened[:, None] @ world[:, [elbow, hand]]
+    world[:, skeleton.pair("LowerLeg")] @= exp(-_REST_KNEE * X)
+
+
+def _rest_on_floor(root: np.ndarray, world: np.ndarray) -> None:
+    """With our proportions, an elbow or a foot often props up a body that should lie, sit or kneel.
+
+    Lower the body, and swing the limbs up out of the floor.
+    """
+    gaps = skeleton.locate(root, world)[..., 1] - skeleton.CLEARANCE
+    trunk, knees = gaps[:, _TRUNK].min(1), gaps[:, skeleton.pair("LowerLeg")].min(1)
+    seated, kneeling = np.interp(trunk, (0, 0.09, 0.25), (0, 0.09, 0)), np.interp(knees, (0, 0.06, 0.14), (0, 0.06, 0))
+    sink = np.maximum(seated, np.minimum(kneeling, trunk))
+    root[:, 1] -= sink
+    for joint in _LIMBS if sink.any() else ():
+        positions, parent = skeleton.locate(root, world), skeleton.PARENTS[joint]
+        bone, length = positions[:, joint] - positions[:, parent], np.linalg.norm(skeleton.OFFSETS[joint])
+        lift = np.clip(skeleton.CLEARANCE[joint] - positions[:, joint, 1], 0, sink)
+        rise = np.minimum(bone[:, 1] + lift, length)[:, None]
+        lifted = unit(bone * (1, 0, 1)) * np.sqrt(np.maximum(length**2 - rise**2, 0)) + Y * rise
+        world[:, parent] = swing(bone, lifted) @ world[:, parent]
 
 
 def _floor(positions: np.ndarray, fps: float) -> np.ndarray:

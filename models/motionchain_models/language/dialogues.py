@@ -30,7 +30,7 @@ def draw_utterance(rng: np.random.Generator) -> Utterance:
     if chance < 0.23:
         text = expand(pick(patterns("declined*")["train"], rng), rng)
         if rng.random() < 0.25:
-            text = expand(pick(patterns("frames")["order"], rng), rng, text)
+            text = expand(pick(patterns("frames*")[pick(("order", "aside"), rng)], rng), rng, text)
         return Utterance(as_typed(text, rng), DECLINED)
     label = draw_labels(1, rng)[0]
     return Utterance(as_typed(word(label, rng), rng), label)

@@ -4,8 +4,8 @@ In a pattern, `(a|b|)` picks one alternative, `{side}` becomes left or right, an
 
 - actions/*.toml has a table for each action: `orders` (imperatives), `captions` (third-person predicates), `bare`
   (utterances that take no frame), and imperatives that imply a pace (`slow`, `fast`) or a side (`left`, `right`).
-- frames.toml has what goes around those: politeness, subjects, paces, negation and added gestures.
-- followups.toml has utterances that need the conversation, and declined.toml those that ask for no motion of ours.
+- frames*.toml have what goes around those: politeness, subjects, paces, negation and added gestures.
+- followups*.toml have utterances that need the conversation, and declined*.toml those that ask for no motion of ours.
 
 Two lists are held out from training: `everyday` has plain wordings, and `test` rare words and idioms.
 """
@@ -53,16 +53,23 @@ def expand(pattern: str, rng: np.random.Generator, inner: str = "", side: str = 
 
 
 def _framed(kind: str, inner: str, rng: np.random.Generator) -> str:
-    return expand(pick(patterns("frames")[kind], rng), rng, inner)
+    return expand(pick(patterns("frames*")[kind], rng), rng, inner)
 
 
 def _with_side(options: list[str], side: str) -> list[str]:
-    return options if side in ("", DEFAULT_SIDE) else [option for option in options if "{side}" in option]
+    """For the side that is not the default, only the patterns, and the alternatives in them, that name it."""
+    if side in ("", DEFAULT_SIDE):
+        return options
+
+    def naming(group: re.Match[str]) -> str:
+        return f"({'|'.join(part for part in group[1].split('|') if '{side}' in part)})"
+
+    return [re.sub(r"\(([^()]*\{side\}[^()]*)\)", naming, option) for option in options if "{side}" in option]
 
 
 def word(label: Label, rng: np.random.Generator) -> str:
     """One way to ask for a label."""
-    table, frames = patterns("actions/*")[label.action], patterns("frames")
+    table, frames = patterns("actions/*")[label.action], patterns("frames*")
     if label == STAND and rng.random() < 0.3:
         if rng.random() < 0.5:
             return _framed("quit", pick(frames["gerunds"], rng), rng)
@@ -79,31 +86,25 @@ def word(label: Label, rng: np.random.Generator) -> str:
     text = expand(pick(options, rng), rng, side=label.side)
     if label.pace and not implied:
         text = _framed(label.pace, text, rng)
+    elif not label.pace and kind != "bare" and rng.random() < 0.04:
+        text = _framed("normal", text, rng)
     elif not repertoire()[label.action].paced and kind != "bare" and rng.random() < 0.1:
         text = _framed(pick(("slow", "fast"), rng), text, rng)  # an action with one pace is still asked for
     if label.gesture:
         side = label.gesture.removeprefix("wave ")
-        options = frames["and_hands_up"] if side == label.gesture else _sided_waves(side)
+        options = frames["and_hands_up"] if side == label.gesture else _with_side(frames["and_wave"], side)
         text = expand(pick(options, rng), rng, text, side)
     if kind == "captions":
-        return _framed("caption", text, rng)
-    if kind != "bare" and rng.random() < 0.5:
-        return _framed("keep" if rng.random() < 0.08 else "order", text, rng)
-    return text
-
-
-def _sided_waves(side: str) -> list[str]:
-    """For the side that is not the default, only frames that always name it."""
-    options = patterns("frames")["and_wave"]
-    if side == DEFAULT_SIDE:
-        return options
-    return [re.sub(r"\([^()]*?([^|()]*\{side\}[^|()]*)[^()]*\)", r"\1", option) for option in _with_side(options, side)]
+        text = _framed("caption", text, rng)
+    elif kind != "bare" and rng.random() < 0.5:
+        text = _framed("keep" if rng.random() < 0.08 else "order", text, rng)
+    return _framed("aside", text, rng) if rng.random() < 0.15 else text
 
 
 def as_typed(text: str, rng: np.random.Generator) -> str:
     """With the punctuation, and now and then the slips, of someone typing."""
     words = text.split()
-    if words and rng.random() < 0.15 and len(old := words[index := rng.integers(len(words))]) > 3:
+    if words and rng.random() < 0.25 and len(old := words[index := rng.integers(len(words))]) > 3:
         at, letter = rng.integers(1, len(old) - 1), pick(string.ascii_lowercase, rng)
         slips = (old[at + 1 :], old[at + 1] + old[at] + old[at + 2 :], old[at] + old[at:], letter + old[at + 1 :])
         words[index] = old[:at] + pick(slips, rng)

@@ -106,7 +106,7 @@ class Model(nn.Module):
 
 
 def _prune_vocabulary(text: Tokenizer) -> tuple[Tokenizer, list[int]]:
-    """Keep a WordPiece vocabulary's English: no other scripts, placeholders or long numbers. Returns the old ids too."""
+    """Drop other scripts, placeholders and long numbers from a WordPiece vocabulary. Returns the kept ids too."""
     spec = json.loads(text.to_str())
     old = spec["model"]["vocab"]
     words = [word for word in sorted(old, key=old.get) if word.isascii() and not word.startswith("[unused")]

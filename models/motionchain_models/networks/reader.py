@@ -55,7 +55,7 @@ class Reader(nn.Module):
         return self.norm(mean), states
 
     def interpret(self, text: Tensor, history: Tensor) -> Tensor:
-        """The meaning of a summary after earlier meanings [batch, turns, SLOTS, SLOT_WIDTH]: newest first, then zeros."""
+        """A summary's meaning after earlier ones [batch, turns, SLOTS, SLOT_WIDTH]: newest first, then zeros."""
         present = (history.square().sum((2, 3)) > 0).float()
         first = present - F.pad(present[:, 1:], (0, 1))
         by_age, by_first, by_action = self.point(text).float().split([history.shape[1], 1, SLOT_WIDTH], -1)

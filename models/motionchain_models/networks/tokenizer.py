@@ -12,7 +12,7 @@ FRAMES_PER_TOKEN = 4
 
 
 class _Conv(nn.Linear):
-    """An unpadded convolution over [batch, time, channels]. As one matrix product it trains and runs faster on a CPU."""
+    """An unpadded convolution over [batch, time, channels]. It is one matrix product, which suits a CPU."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
         super().__init__(inputs * kernel, outputs)

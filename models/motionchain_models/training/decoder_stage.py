@@ -10,7 +10,7 @@ from rich.progress import track
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..corpus.repertoire import Label, label_odds
+from ..corpus.repertoire import Label, label_odds, repertoire
 from ..corpus.streams import Stream
 from ..language.wordings import as_typed, word
 from ..networks.decoder import ENDED, MASKED, OLDEST, Decoder
@@ -126,11 +126,16 @@ def _frozen_memories(model: Model, labels: list[Label]) -> Memories:
     texts = [as_typed(word(label, rng), rng) for label in labels for _ in range(_WORDINGS)]
     with torch.no_grad(), mixed_precision():
         meanings = model.reader.interpret(summarise(model, texts), as_history(model, [[]] * len(texts)))
+    actions = [repertoire()[label.action] for label in labels]
+    unused = torch.tensor([[False, not a.side, not a.paced, not a.free_arms] for a in actions], device=DEVICE)[
+        ..., None
+    ]
 
     def memories(commands: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         meaning = meanings[commands * _WORDINGS + torch.randint_like(commands, _WORDINGS)]
         # An unfamiliar wording lands between anchors. The decoder should follow the nearest, not blend two actions.
-        doubt = 0.8 * torch.rand_like(meaning[..., :1]) ** 3
+        # A slot that the action has no use for may hold anything.
+        doubt = torch.where(unused[commands], 4, 0.8) * torch.rand_like(meaning[..., :1]) ** 3
         meaning = F.normalize(meaning + doubt * meanings[torch.randint_like(commands, len(meanings))], dim=-1)
         return model.decoder.remember(meaning, None), torch.ones_like(meaning[..., 0]).bool(), {}
 

@@ -59,7 +59,7 @@ def train_tokenizer(
         return {
             "joints": 20 * joints.abs().mean(),
             "velocity": 20 * joints.diff(dim=1).abs().mean(),
-            "acceleration": 15 * joints.diff(n=2, dim=1).abs().mean(),
+            "acceleration": 25 * joints.diff(n=2, dim=1).abs().mean(),
             "axes": 2 * error[..., AXES].abs().mean() + 2 * error[..., AXES].diff(dim=1).abs().mean(),
             "root": 12 * drift.abs().mean() + 1.5 * drift.cumsum(1).abs().mean(),
             "contacts": 0.5 * error[..., CONTACTS].square().mean(),

@@ -55,7 +55,7 @@ class Bundle:
     def step(
         self, codes: np.ndarray, phase: np.ndarray, memory: np.ndarray, past: np.ndarray, noise: np.ndarray
     ) -> list[np.ndarray]:
-        """One cached decoder step for a batch: the next codes, whether the action has ended, and its keys and values."""
+        """One cached step for a batch: the next codes, whether the action has ended, and the new keys and values."""
         inputs = {"codes": codes, "phase": phase, "memory": memory, "past": past, "noise": noise}
         return self._step.run(["next_codes", "ended", "present"], inputs)
 

@@ -9,6 +9,7 @@ from ..motion import features, skeleton
 from ..motion.clip import Motion
 from ..motion.footlock import UNLOCKED, FootLock, lock_feet
 from ..motion.rotations import to_quaternion
+from ..motion.steadying import steady
 from .bundle import Bundle
 
 _SEAM_FADE = 0.6  # the share of a seam that is left after each frame
@@ -29,6 +30,7 @@ class Frame(NamedTuple):
     contacts: np.ndarray
     features: np.ndarray  # as decoded, plus the seam
     seam: np.ndarray  # what is left of the step between a token and the one that replaced it part-way
+    steadied: np.ndarray | None
     place: np.ndarray  # x, z and heading, before foot locking
     lock: FootLock
 
@@ -46,7 +48,7 @@ class Timeline:
             )
         }
         nothing = np.zeros(features.SIZE)
-        self._frames = {-1: Frame(nothing, nothing, nothing, nothing, nothing, np.zeros(3), UNLOCKED)}
+        self._frames = {-1: Frame(nothing, nothing, nothing, nothing, nothing, None, np.zeros(3), UNLOCKED)}
         self.first = 0  # the oldest frame that can still be read or cut at
         self.end = 0  # one past the newest frame
 
@@ -81,7 +83,7 @@ class Timeline:
         return Motion(root, rotations, contacts, self._manifest.fps)
 
     def decoded(self, first: int, end: int) -> np.ndarray:
-        """Features [frames, SIZE] as they were before placing and foot locking."""
+        """Features [frames, SIZE] as they were before steadying and foot locking."""
         return np.array([self._frames[index].features for index in range(first, end)])
 
     def _grow(self, memory: np.ndarray, phase: int) -> None:
@@ -110,12 +112,13 @@ class Timeline:
         seam = last.features - decoded[kept - 1] if kept else last.seam
         seams = seam * _SEAM_FADE ** np.arange(1, len(decoded) - kept + 1)[:, None]
         frames = decoded[kept:] + seams
-        root, world, headings = features.place(frames, last.place)
+        steadied = steady(last.steadied, frames)
+        root, world, headings = features.place(steadied, last.place)
         places = np.stack([root[:, 0], root[:, 2], headings], axis=-1)
         contacts = frames[:, features.CONTACTS] > 0.5
         root, world, locks = lock_feet(last.lock, root, world, contacts, self._manifest.fps)
         contacts = contacts & ~np.tile([lock.stepping for lock in locks], 2)
         rotations = to_quaternion(skeleton.to_local(world))
-        for frame in zip(root, rotations, contacts, frames, seams, places, locks, strict=True):
+        for frame in zip(root, rotations, contacts, frames, seams, steadied, places, locks, strict=True):
             self._frames[self.end] = Frame(*frame)
             self.end += 1

@@ -39,7 +39,9 @@ def read(path: Path) -> RigMotion:
 
 def parse(text: str) -> RigMotion:
     if not (header := _MOTION.search(text)):
-        raise ValueError("not a BVH file: it has no MOTION section with Frames and Frame Time")
+        raise ValueError(
+            "not a BVH file: it has no MOTION section with Frames and Frame Time, or it is saved as UTF-16"
+        )
     joints = _hierarchy(text[: header.start()])
     frame_time = float(header[2])
     if not 1 / MAX_FPS <= frame_time <= 10:

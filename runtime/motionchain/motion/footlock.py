@@ -84,7 +84,7 @@ def _reach(world: np.ndarray, positions: np.ndarray, by: np.ndarray) -> np.ndarr
     along = unit(leg + by)
     # A leg is not pulled quite straight: the last millimetre would snap the knee.
     span = np.minimum(dot(leg + by, along), np.maximum(np.sqrt(dot(leg, leg)), 0.995 * LEG_LENGTH))
-    forward = thigh - leg / 2 + 0.03 * world[:, _HIPS, :, 2]
+    forward = thigh - leg / 2 + 0.03 * world[..., 2][:, _HIPS]
     bend = unit(forward - along * dot(forward, along)) * np.sqrt(np.maximum(LEG_LENGTH**2 - span**2, 0)) / 2
     old = np.concatenate([thigh, leg - thigh], axis=1)
     new = np.concatenate([along * span / 2 + bend, along * span / 2 - bend], axis=1)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -152,7 +152,7 @@ def _ends_by_shape(rig: Rig) -> tuple[list[int], list[int]]:
 def _limb(rig: Rig, trunk: int, end: int) -> Limb:
     chain = [joint for joint in rig.between(trunk, end) if not rig.words[joint] & _HELPERS]
     # Of joints in one place, the last one carries the rotations of all.
-    apart = [a for a, b in zip(chain, chain[1:], strict=False) if not np.allclose(rig.rest[a], rig.rest[b])]
+    apart = [a for a, b in pairwise(chain) if not np.allclose(rig.rest[a], rig.rest[b])]
     if len(apart) < 2:
         raise ValueError(f"not a humanoid: {rig.names[end]!r} has no upper and lower limb bone above it")
     base = apart[-3] if len(apart) > 2 else trunk

@@ -64,9 +64,10 @@ def _toes(leg: Limb) -> int:
 
 def _is_ours(rig: Rig) -> bool:
     """Whether we wrote this rig, so that its floor and its up axis need no guessing."""
-    if not set(skeleton.NAMES) <= set(rig.names):
+    ours, theirs = ([name.lower() for name in names] for names in (skeleton.NAMES, rig.names))
+    if not set(ours) <= set(theirs):
         return False
-    rest = rig.rest[[rig.names.index(name) for name in skeleton.NAMES]]
+    rest = rig.rest[[theirs.index(name) for name in ours]]
     return np.allclose(unit(rest[1:] - rest[0]), unit(skeleton.T_POSE[1:] - skeleton.T_POSE[0]), atol=1e-3)
 
 
