@@ -1,6 +1,7 @@
 """The runtime's guarantees, on the real bundle."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -132,6 +133,16 @@ def test_the_runtime_never_imports_torch():
 def test_the_bundle_is_small_and_int8(controller):
     assert sum(path.stat().st_size for path in DEFAULT_BUNDLE.iterdir()) <= 45e6
     assert controller.bundle.manifest.precision == "int8"
+
+
+def test_a_hub_name_loads_through_the_hubs_cache(tmp_path):
+    repository, commit = tmp_path / "models--studio--moves", "0" * 40
+    shutil.copytree(DEFAULT_BUNDLE, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    program = "import motionchain; print(len(motionchain.Controller.load('studio/moves').generate('walk')))"
+    offline = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=offline).strip() == b"120"
 
 
 def test_a_damaged_or_newer_bundle_is_refused_by_name(tmp_path):

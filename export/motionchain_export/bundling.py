@@ -88,15 +88,10 @@ def _trace(graph: Graph) -> onnx.ModelProto:
     assert program is not None
     proto = program.model_proto
     # The exporter notes each node's Python stack, with the paths of the machine that it ran on.
-    for part in (
-        proto,
-        proto.graph,
-        *proto.graph.node,
-        *proto.graph.input,
-        *proto.graph.output,
-        *proto.graph.value_info,
-    ):
-        part.ClearField("metadata_props")
+    for node in proto.graph.node:
+        node.ClearField("metadata_props")
+    proto.graph.ClearField("metadata_props")
+    proto.graph.ClearField("value_info")
     return proto
 
 
@@ -115,7 +110,6 @@ def _quantize(proto: onnx.ModelProto, path: Path) -> None:
         for node in proto.graph.node
         if node.op_type == "Gather" and "embed" not in node.input[0] and "shared" not in node.input[0]
     ]
-    proto.graph.ClearField("value_info")
     logging.getLogger().setLevel(logging.ERROR)
     # Seven-bit weights, because eight can overflow the 16-bit sums of x86 processors without VNNI.
     quantize_dynamic(

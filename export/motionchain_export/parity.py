@@ -1,5 +1,6 @@
 """Check a bundle against the PyTorch model that it came from."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,8 @@ def check_parity(model: Model, folder: Path) -> dict[str, float]:
     bundle, decoder = Bundle(folder), model.decoder
     # The runtime has no use for logits, so they are fetched here.
     step = onnxruntime.InferenceSession(folder / "step.onnx", providers=["CPUExecutionProvider"])
-    rng, errors = np.random.default_rng(0), {name: [] for name in _LIMITS["int8"]}
+    rng = np.random.default_rng(0)
+    errors: dict[str, list[float]] = defaultdict(list)
     opening = bundle.opening["cache"][-bundle.manifest.window :, :, 0].swapaxes(0, 1)[None]
     phases = np.minimum(np.arange(_STEPS), OLDEST)
     for text in _COMMANDS:

@@ -1,5 +1,6 @@
 """The entry point of the Python API."""
 
+import re
 import secrets
 import warnings
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ class Controller:
             return cls(Bundle(DEFAULT_BUNDLE))
         if Path(source).is_dir():
             return cls(Bundle(Path(source)))
-        if not isinstance(source, str) or source.count("/") != 1 or source.startswith((".", "/", "~")):
+        if not (isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", source)) or Path(source).parent.is_dir():
             raise FileNotFoundError(f"there is no folder {source}")
         import huggingface_hub  # slow to import, and rarely needed
 

@@ -59,7 +59,7 @@ def forms(name: str) -> list[Label]:
 @cache
 def label_odds() -> dict[Label, float]:
     """How often training draws each label. An action's plain form comes up most."""
-    odds = {}
+    odds: dict[Label, float] = {}
     for name, action in repertoire().items():
         shares = {form: (0.35 if form.pace else 1) * (0.1 if form.gesture else 1) for form in forms(name)}
         odds |= {form: action.weight * share / sum(shares.values()) for form, share in shares.items()}

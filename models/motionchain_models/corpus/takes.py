@@ -97,7 +97,7 @@ def cut_takes(clips: dict[str, Motion]) -> tuple[dict[Label, list[Take]], list[T
         if not action or action.side or action.weight > 1:
             motions[span.action, {"left": "right", "right": "left"}.get(side, "")].append(motion.mirrored())
 
-    takes = {}
+    takes: dict[Label, list[Take]] = {}
     for name, action in repertoire().items():
         for label in forms(name):
             if label.gesture:

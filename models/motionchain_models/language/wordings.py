@@ -44,7 +44,7 @@ def _join(into: dict[str, Any], more: dict[str, Any]) -> None:
 
 
 def pick(options: Sequence[T], rng: np.random.Generator) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def expand(pattern: str, rng: np.random.Generator, inner: str = "", side: str = "") -> str:

@@ -44,7 +44,8 @@ def fit(
             optimizer.load_state_dict(state)
 
     model.train()
-    saved_at, means = time.monotonic(), {}
+    saved_at = time.monotonic()
+    means: dict[str, float] = {}
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn()) as progress:
         task = progress.add_task(checkpoint.stem, total=schedule.steps, completed=first)
         for step in range(first, schedule.steps):

@@ -88,7 +88,7 @@ def _axes(points: np.ndarray, body: Humanoid) -> tuple[np.ndarray, np.ndarray, n
 def _rest_is_a_pose(rig: Rig, body: Humanoid) -> bool:
     """Some tools write each bone along an axis of its own, so that zero rotations give a tangle."""
     up, left_hips, left_shoulders = _axes(rig.rest, body)
-    down = unit(sum(rig.rest[leg.end] - rig.rest[leg.upper] for leg in body.legs))
+    down = unit(np.sum([rig.rest[leg.end] - rig.rest[leg.upper] for leg in body.legs], axis=0))
     return bool(up @ down < -0.85 and left_hips @ left_shoulders > 0.9)
 
 

@@ -1,6 +1,7 @@
 """Start the server."""
 
 from collections.abc import Collection
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 from websockets.asyncio import server
@@ -14,7 +15,7 @@ from .stage import Stage
 
 def serve(
     controller: Controller, host: str = "127.0.0.1", port: int = 8765, origins: Collection[str] = ()
-) -> server.serve:
+) -> AbstractAsyncContextManager[server.Server]:
     """Use with `async with`. `origins` are other sites whose pages may connect, such as "http://localhost:5173"."""
     stage = Stage(controller)
     controller.character(0).say("stand")  # the first run of a graph is slow; no user should wait for it
