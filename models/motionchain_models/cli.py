@@ -16,8 +16,8 @@ app = typer.Typer()
 
 class Stage(StrEnum):
     tokenizer = "tokenizer"
-    reader = "reader"
-    decoder = "decoder"
+    pretraining = "pretraining"
+    tuning = "tuning"
 
 
 @app.command()
@@ -27,9 +27,9 @@ def train(
     preset: Annotated[str, typer.Option(help=", ".join(PRESETS))] = "default",
     stage: Annotated[list[Stage] | None, typer.Option(help="Train only this stage.", show_default="all")] = None,
     start: Annotated[Path | None, typer.Option("--from", help="A checkpoint to go on training.")] = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="For each stage.", show_default="the preset's")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="For each fit.", show_default="the preset's")] = None,
 ) -> None:
-    """Train the tokenizer, the reader and the decoder."""
+    """Train the tokenizer, pre-train the language model, and tune it on conversations."""
     if preset not in PRESETS:
         raise ValueError(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
     with needs_extra("train"):
@@ -38,6 +38,4 @@ def train(
     schedules = {name: replace(usual, steps=steps or usual.steps) for name, usual in PRESETS[preset].schedules.items()}
     run = Run(replace(PRESETS[preset], schedules=schedules), data, output)
     checkpoint = run.train([str(name) for name in stage or Stage], start)
-    for name, value in run.measure(checkpoint).items():
-        print(f"{name}: {value}")
     print(f"Next: motionchain export {checkpoint} -o {output / 'bundle'}")

@@ -26,13 +26,18 @@ _POSITIONS = features.position_map()
 
 
 class Span(msgspec.Struct):
-    """A row of data/spans/*.tsv. Times are seconds; a start after the end plays the span backwards."""
+    """A row of a table of labels in data/. Times are seconds; a start after the end plays the span backwards."""
 
     clip: str
     start: float
     end: float
     action: str
     side: str
+    captions: str = ""  # separated by " | "
+
+    def cut(self, clips: dict[str, Motion]) -> Motion:
+        first, last = sorted((round(self.start * FPS), round(self.end * FPS)))
+        return clips[self.clip][first : last + 1][:: 1 if self.start < self.end else -1]
 
 
 def joint_positions(frames: np.ndarray) -> np.ndarray:
@@ -74,9 +79,9 @@ class Take:
         return flying | (self.frames[:, AXES][:, 1] < -0.4)
 
 
-def read_spans() -> list[Span]:
+def read_spans(files: str = "spans/*") -> list[Span]:
     spans = []
-    for path in sorted(DATA.glob("spans/*.tsv")):
+    for path in sorted(DATA.glob(f"{files}.tsv")):
         with path.open(encoding="utf-8-sig", newline="") as file:
             spans += msgspec.convert(list(csv.DictReader(file, delimiter="\t", restval="")), list[Span], strict=False)
     return spans
@@ -88,9 +93,7 @@ def cut_takes(clips: dict[str, Motion]) -> tuple[dict[Label, list[Take]], list[T
     for span in read_spans():
         if span.clip not in clips or held_out(span.clip):
             raise ValueError(f"a span of {span.action} needs the clip {span.clip}, which is missing or held out")
-        first, last = sorted((round(span.start * FPS), round(span.end * FPS)))
-        motion = clips[span.clip][first : last + 1][:: 1 if span.start < span.end else -1]
-        action = repertoire().get(span.action)
+        motion, action = span.cut(clips), repertoire().get(span.action)
         side = span.side if action and action.side else ""
         motions[span.action, side].append(motion)
         # A rare action without sides keeps its one handedness, which halves what there is to learn.
@@ -105,7 +108,7 @@ def cut_takes(clips: dict[str, Motion]) -> tuple[dict[Label, list[Take]], list[T
             if action.bends:
                 turn = np.radians(action.degrees) / FPS * (1 if label.side == "left" else -1)
                 bend = turn * (np.arange(features.SIZE) == TURN)
-                takes[label] = [Take(take.frames + bend) for take in takes[Label(action.bends)]]
+                takes[label] = [Take(take.frames + bend) for take in takes[Label(action.bends, pace=label.pace)]]
             elif sources := motions[name, label.side]:
                 takes[label] = [Take(_straighten(frames, action)) for frames in _paced(sources, action, label.pace)]
             else:

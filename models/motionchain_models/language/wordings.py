@@ -1,25 +1,27 @@
-"""Draw commands from the patterns in data/wordings.
+"""Word a label, from the patterns in data/wordings.
 
-In a pattern, `(a|b|)` picks one alternative, `{side}` becomes left or right, and `{}` takes another phrase.
+In a pattern, `(a|b|)` picks one alternative, `{side}` becomes left or right, and other braces take another phrase.
 
-- actions/*.toml has a table for each action: `orders` (imperatives), `captions` (third-person predicates), `bare`
+- actions/*.toml have a table for each action: `orders` (imperatives), `captions` (third-person predicates), `bare`
   (utterances that take no frame), and imperatives that imply a pace (`slow`, `fast`) or a side (`left`, `right`).
-- frames*.toml have what goes around those: politeness, subjects, paces, negation and added gestures.
-- followups*.toml have utterances that need the conversation, and declined*.toml those that ask for no motion of ours.
+- frames*.toml have what goes around those: politeness, subjects, paces, amounts, negation and added gestures.
+- followups*.toml and edits.toml have utterances that need the conversation, questions.toml those that ask about a
+  motion, and declined*.toml those that ask for no motion of ours.
 
-Two lists are held out from training: `everyday` has plain wordings, and `test` rare words and idioms.
+Lists named `everyday` (plain wordings) and `test` (rarer ones) are held out from training.
 """
 
 import re
 import string
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ..corpus.repertoire import DATA, STAND, Label, repertoire
+from ..corpus.repertoire import DATA, Label, gestures, repertoire
+from .answers import phrases
 
 T = TypeVar("T")
 
@@ -47,17 +49,18 @@ def pick(options: Sequence[T], rng: np.random.Generator) -> T:
     return options[int(rng.integers(len(options)))]
 
 
-def expand(pattern: str, rng: np.random.Generator, inner: str = "", side: str = "") -> str:
-    chosen = re.sub(r"\(([^()]*)\)", lambda group: pick(group[1].split("|"), rng), pattern)
-    return " ".join(chosen.replace("{side}", side).replace("{}", inner).split())
+def expand(options: Sequence[str], rng: np.random.Generator, inner: str = "", **named: str) -> str:
+    """One of the patterns, with its choices made. `inner` fills the empty braces."""
+    chosen = re.sub(r"\(([^()]*)\)", lambda group: pick(group[1].split("|"), rng), pick(options, rng))
+    return " ".join(chosen.format(inner, **named).split())
 
 
-def _framed(kind: str, inner: str, rng: np.random.Generator) -> str:
-    return expand(pick(patterns("frames*")[kind], rng), rng, inner)
+def framed(kind: str, inner: str, rng: np.random.Generator, **named: str) -> str:
+    return expand(patterns("frames*")[kind], rng, inner, **named)
 
 
-def _with_side(options: list[str], side: str) -> list[str]:
-    """For the side that is not the default, only the patterns, and the alternatives in them, that name it."""
+def with_side(options: list[str], side: str) -> list[str]:
+    """For a side that is not the default, only the patterns, and the alternatives in them, that name it."""
     if side in ("", DEFAULT_SIDE):
         return options
 
@@ -67,38 +70,55 @@ def _with_side(options: list[str], side: str) -> list[str]:
     return [re.sub(r"\(([^()]*\{side\}[^()]*)\)", naming, option) for option in options if "{side}" in option]
 
 
+def phrase(label: Label, form: str, rng: np.random.Generator) -> str:
+    """A label as one of "orders", "captions", "bare" and "gerunds", with no frame around it."""
+    table = patterns("actions/*")[label.action]
+    implied = form == "orders" and label.pace in table and rng.random() < 0.5
+    if form == "gerunds":
+        options = with_side(phrases()[label.action].gerunds, label.side)
+    else:
+        options = with_side(table[label.pace if implied else form], label.side)
+    if not options:
+        options, implied = with_side(table["orders"], label.side), False
+    if form == "orders" and not implied:
+        options = options + table.get(label.side, [])
+    text = expand(options, rng, side=label.side)
+    if label.pace and not implied:
+        text = framed(label.pace, text, rng)
+    elif not label.pace and form != "bare" and rng.random() < 0.03:
+        text = framed("normal", text, rng)
+    elif not repertoire()[label.action].paced and form != "bare" and rng.random() < 0.1:
+        text = framed(pick(("slow", "fast"), rng), text, rng)  # an action with one pace is still asked for
+    return _with_gesture(text, label, form, rng) if label.gesture else text
+
+
+def _with_gesture(text: str, label: Label, form: str, rng: np.random.Generator) -> str:
+    gesture, frames = gestures()[label.gesture], patterns("frames*")
+    if (own := frames.get(f"and_{gesture.action}")) and rng.random() < 0.3:
+        return expand(with_side(own, gesture.side), rng, text, side=gesture.side)
+    doing = phrase(gesture, "gerunds", rng)
+    if form != "orders" or rng.random() < 0.4:
+        joined = phrase(gesture, form, rng) if repertoire()[label.action].free_arms else ""
+        return f"{text} and {joined}" if joined and rng.random() < 0.7 else f"{text} while {doing}"
+    going = phrase(label._replace(gesture=""), "gerunds", rng)
+    return framed("together", "", rng, a=text, a_ing=going, b=phrase(gesture, "orders", rng), b_ing=doing)
+
+
 def word(label: Label, rng: np.random.Generator) -> str:
     """One way to ask for a label."""
-    table, frames = patterns("actions/*")[label.action], patterns("frames*")
-    if label == STAND and rng.random() < 0.3:
-        if rng.random() < 0.5:
-            return _framed("quit", pick(frames["gerunds"], rng), rng)
-        other = patterns("actions/*")[pick([name for name in repertoire() if name != STAND.action], rng)]
-        return _framed("negation", expand(pick(other["orders"], rng), rng, side=pick(("left", "right"), rng)), rng)
-
-    implied = label.pace in table and rng.random() < 0.4
-    kind = label.pace if implied else pick(["orders"] * 6 + ["captions"] * 2 + ["bare"] * 2, rng)
-    options = _with_side(table[kind], label.side)
-    if not options:
-        kind, implied, options = "orders", False, _with_side(table["orders"], label.side)
-    if kind == "orders":
-        options = options + table.get(label.side, [])
-    text = expand(pick(options, rng), rng, side=label.side)
-    if label.pace and not implied:
-        text = _framed(label.pace, text, rng)
-    elif not label.pace and kind != "bare" and rng.random() < 0.04:
-        text = _framed("normal", text, rng)
-    elif not repertoire()[label.action].paced and kind != "bare" and rng.random() < 0.1:
-        text = _framed(pick(("slow", "fast"), rng), text, rng)  # an action with one pace is still asked for
-    if label.gesture:
-        side = label.gesture.removeprefix("wave ")
-        options = frames["and_hands_up"] if side == label.gesture else _with_side(frames["and_wave"], side)
-        text = expand(pick(options, rng), rng, text, side)
-    if kind == "captions":
-        text = _framed("caption", text, rng)
-    elif kind != "bare" and rng.random() < 0.5:
-        text = _framed("keep" if rng.random() < 0.08 else "order", text, rng)
-    return _framed("aside", text, rng) if rng.random() < 0.15 else text
+    form = pick(["orders"] * 12 + ["captions"] * 4 + ["bare"] * 3 + ["gerunds"], rng)
+    text = phrase(label, form, rng)
+    if form in ("orders", "captions") and not label.gesture and rng.random() < 0.04:
+        text = f"{text} and {phrase(label._replace(pace=''), form, rng)}"  # one action, said twice
+    if rng.random() < 0.08:
+        text = framed("amount", text, rng)
+    if form == "captions":
+        text = framed("caption", text, rng) if rng.random() < 0.85 else text
+    elif form == "gerunds":
+        text = framed("start", text, rng) if rng.random() < 0.6 else text
+    elif form == "orders" and rng.random() < 0.5:
+        text = framed("order", text, rng)
+    return framed("aside", text, rng) if rng.random() < 0.13 else text
 
 
 def as_typed(text: str, rng: np.random.Generator) -> str:
@@ -109,13 +129,3 @@ def as_typed(text: str, rng: np.random.Generator) -> str:
         slips = (old[at + 1 :], old[at + 1] + old[at] + old[at + 2 :], old[at] + old[at:], letter + old[at + 1 :])
         words[index] = old[:at] + pick(slips, rng)
     return " ".join(words) + pick(["", "", "", "", "", "", ".", ".", "!", "!!", "?", "..."], rng)
-
-
-def held_out_commands(kind: str) -> Iterator[tuple[str, Label]]:
-    for name, action in repertoire().items():
-        table = patterns("actions/*")[name]
-        for text in table[kind]:
-            named = re.search(r"\b(left|right)\b(?! (now|away))", text)
-            sides = ("left", "right") if "{side}" in text else (named[1] if named else DEFAULT_SIDE,)
-            for side in sides:
-                yield text.replace("{side}", side), Label(name, side if action.side else "")

@@ -2,19 +2,26 @@
 
 One step reads the last token and gives the next. A token is several residual codes. The first two, which carry the
 choice of movement, are sampled from the vocabulary; the finer ones are the codes nearest to what the model then
-expects, since sampling them would only add jitter. Each step also says whether a one-shot action has ended.
+expects, since sampling them would only add jitter. Each step also says how far the action has come.
+
+The same stack writes answers, from the text tokens of its vocabulary.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from motionchain.engine.meaning import Voice
+
 from ..presets import DecoderSize
 from .reader import SLOT_WIDTH, SLOTS
+from .tokenizer import FRAMES_PER_TOKEN
 
 # A step's phase is the number of tokens since the command, up to OLDEST, or ENDED once its action is over.
+# In an answer it is SPEAKING plus the voice.
 OLDEST = 15
 ENDED = 16
+SPEAKING = 17
 MASKED = -1e4
 _SAMPLED = 2
 
@@ -80,13 +87,15 @@ class Decoder(nn.Module):
         self.size = size
         self.register_buffer("codebooks", torch.zeros(codebooks))
         self.embed = nn.Linear(latent, size.width)
-        self.phases = nn.Embedding(ENDED + 1, size.width)
+        self.phases = nn.Embedding(SPEAKING + len(Voice), size.width)
+        self.words = nn.Embedding(size.text_tokens, size.width)
         self.slots = nn.Parameter(torch.randn(SLOTS, SLOT_WIDTH, size.width))
         self.relative = nn.Parameter(-torch.arange(size.window) * 2.0 ** -torch.arange(size.heads)[:, None])
         self.blocks = nn.ModuleList(_Block(size, min(64, size.width // size.heads)) for _ in range(size.layers))
         self.norm = nn.RMSNorm(size.width, 1e-6)
-        self.text = nn.Linear(size.width, size.text_tokens, bias=False) if size.text_tokens else None
-        self.end = nn.Linear(size.width, 1)
+        self.text = nn.Linear(size.width, size.text_tokens, bias=False)
+        self.progress = nn.Linear(size.width, 2)  # logits: the action has been reached; it is over
+        self.beats = nn.Sequential(nn.Linear(size.width + latent, 96), nn.SiLU(), nn.Linear(96, FRAMES_PER_TOKEN))
         # A motion token's row in the vocabulary is its code vector and a learned part, so like codes start out alike.
         self.heads = nn.ModuleList(_Head(size.width, latent, 2 * latent) for _ in range(min(depth, _SAMPLED)))
         self.rows = nn.Parameter(0.02 * torch.randn(len(self.heads), codes, 2 * latent))
@@ -101,17 +110,25 @@ class Decoder(nn.Module):
         return torch.stack([block.get_submodule("cross.kv")(memory) for block in self.blocks], -3)
 
     def transform(
-        self, x: Tensor, memory: Tensor, memory_bias: Tensor | None = None, past: Tensor | None = None
+        self,
+        x: Tensor,
+        memory: Tensor,
+        memory_bias: Tensor | None = None,
+        past: Tensor | None = None,
+        filled: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The T5 stack: states [batch, time, width], and keys and values [batch, layers, time, channels].
 
-        `past` holds those of earlier tokens. Training and streaming share this pass.
+        `past` holds those of earlier tokens, of which the last `filled` [batch] count. Training and streaming share
+        this pass.
         """
         earlier = 0 if past is None else past.shape[2]
         keys = torch.arange(earlier + x.shape[1], device=x.device)
         distance = keys[earlier:, None] - keys
         near = distance.clamp(0, self.size.window - 1)
         bias = self.relative[:, near] + MASKED * (distance != near)
+        if filled is not None:
+            bias = bias + MASKED * (keys < earlier - filled[:, None, None, None])
         cache = []
         for layer, block in enumerate(self.blocks):
             x, kv = block(x, None if past is None else past[:, layer], bias, memory[:, layer], memory_bias)
@@ -122,14 +139,18 @@ class Decoder(nn.Module):
         """From the summed code vectors of each step's previous token, and the step's phase."""
         return self.embed(latents) + self.phases(phases)
 
+    def spoken(self, words: Tensor, phases: Tensor) -> Tensor:
+        """The same for the steps of an answer, from each one's previous text token."""
+        return self.words(words) + self.phases(phases)
+
     def logits(self, level: int, state: Tensor, chosen: Tensor) -> Tensor:
         """Over one codebook, given the sum of the coarser code vectors."""
         codebook = self.codebooks[level]
         rows = self.rows[level] + F.pad(codebook / codebook.square().mean().sqrt(), (0, codebook.shape[1])) / 4
         return self.heads[level](state, chosen) @ rows.T
 
-    def sample(self, state: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Codes [batch, depth], and the first one's logits.
+    def sample(self, state: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Codes [batch, depth], the first one's logits, and the logits of each frame's beat.
 
         `noise` [batch, sampled levels, codes] is Gumbel noise, times the temperature.
         """
@@ -145,11 +166,12 @@ class Decoder(nn.Module):
             for codebook in self.codebooks[len(self.heads) :]:
                 codes.append((left @ codebook.T - codebook.square().sum(1) / 2).argmax(-1))
                 left = left - codebook[codes[-1]]
-        return torch.stack(codes, -1), scores[0]
+        return torch.stack(codes, -1), scores[0], self.beats(torch.cat([state, chosen], -1))
 
     def load_t5(self, weights: dict[str, Tensor]) -> None:
         """Start from the decoder in a Flan-T5 state dict."""
         ours = {"norm.weight": weights["decoder.final_layer_norm.weight"], "text.weight": weights["lm_head.weight"]}
+        ours["words.weight"] = weights["shared.weight"]
         # T5 gives each of the first 16 distances a bucket of its own.
         buckets = weights["decoder.block.0.layer.0.SelfAttention.relative_attention_bias.weight"]
         ours["relative"] = buckets[:16][: self.size.window].T

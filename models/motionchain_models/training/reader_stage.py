@@ -1,4 +1,4 @@
-"""Stage 2: teach the encoder what commands mean, and measure it on wordings that it never saw."""
+"""Teach the encoder what text means: single commands in pre-training, and conversations in tuning."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,95 +9,60 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..corpus.repertoire import Label
-from ..language.dialogues import DECLINED, Utterance, draw_labels, draw_utterance, resolve
-from ..language.wordings import held_out_commands, patterns
+from ..corpus.repertoire import DECLINED, Label
+from ..language.dialogues import Dialogues
+from ..language.utterances import draw_utterance
 from ..networks.model import Model
-from ..networks.reader import SLOT_WIDTH, SLOTS, Reader
+from ..networks.reader import MOTION_SLOTS, SLOT_WIDTH
 from ..presets import Schedule
 from .loop import DEVICE, fit
 
 _CONVERSATIONS = 12  # that each follow-up is read in; the costly text encoder runs once for them all
 
 
-def _indices(reader: Reader, labels: Sequence[Label]) -> Tensor:
-    rows = [[values.index(value) for values, value in zip(reader.names, label, strict=True)] for label in labels]
-    return torch.tensor(rows, dtype=torch.long, device=DEVICE).view(-1, SLOTS)
-
-
-def _anchors(reader: Reader, labels: Sequence[Label]) -> Tensor:
-    indices = _indices(reader, labels)
-    return torch.stack([anchors[indices[:, slot]] for slot, anchors in enumerate(reader.slot_anchors())], 1)
-
-
 def as_history(model: Model, conversations: Sequence[list[Label]]) -> Tensor:
     """What the reader would have made of these earlier turns."""
-    history = torch.zeros(len(conversations), model.config.preset.reader.turns, SLOTS, SLOT_WIDTH, device=DEVICE)
-    lengths = torch.tensor([len(turns) for turns in conversations], device=DEVICE)
-    anchors = _anchors(model.reader, [label for turns in conversations for label in reversed(turns)])
-    present = torch.arange(history.shape[1], device=DEVICE) < lengths[:, None]
-    history[present] = F.normalize(anchors + 0.03 * torch.randn_like(anchors), dim=-1)
+    turns, reader = model.config.preset.reader.turns, model.reader
+    history = torch.zeros(len(conversations), turns, MOTION_SLOTS, SLOT_WIDTH, device=DEVICE)
+    lengths = torch.tensor([len(labels) for labels in conversations], device=DEVICE)
+    anchors = reader.ideal(reader.indices([label for labels in conversations for label in reversed(labels)]))
+    history[torch.arange(turns, device=DEVICE) < lengths[:, None]] = anchors[:, :MOTION_SLOTS]
     return history
 
 
-def summarise(model: Model, texts: list[str], group: int = 32) -> Tensor:
-    """The encoder's summary of each text. Texts of like length go together, which saves most of the padding."""
+def summarise(model: Model, texts: list[str], group: int = 22) -> tuple[Tensor, Tensor]:
+    """Each text's summary and near matches. Texts of like length go together, which saves most of the padding."""
     order = np.argsort([len(text) for text in texts])
     groups = [[texts[index] for index in order[at : at + group]] for at in range(0, len(texts), group)]
-    return torch.cat([model.reader.encode(*model.text_ids(part))[0] for part in groups])[np.argsort(order)]
+    summaries, _, near = zip(*(model.reader.encode(*model.text_ids(part)) for part in groups), strict=True)
+    return torch.cat(summaries)[np.argsort(order)], torch.cat(near)[np.argsort(order)]
 
 
-def reader_losses(model: Model, batch: int, rng: np.random.Generator) -> dict[str, Tensor]:
-    """On a batch of drawn utterances, each after random earlier turns."""
-    reader, turns = model.reader, model.config.preset.reader.turns
-    utterances = [draw_utterance(rng) for _ in range(batch)]
-    rows = [row for row, said in enumerate(utterances) for _ in range(2 if said.label else _CONVERSATIONS)]
-    pool = draw_labels(len(rows) * turns, rng)
-    lengths = np.minimum(rng.geometric(0.25, len(rows)) - (rng.random(len(rows)) < 0.4), turns)
-    conversations = [pool[row * turns :][:length] for row, length in enumerate(lengths)]
-    summaries = summarise(model, [said.text for said in utterances])
-    meaning = reader.interpret(summaries[rows], as_history(model, conversations))
-    labels = [resolve(utterances[row], earlier) for row, earlier in zip(rows, conversations, strict=True)]
-    indices = _indices(reader, labels)
-    choices = [F.cross_entropy(logits, indices[:, slot]) for slot, logits in enumerate(reader.logits(meaning))]
-    return {
-        "slots": torch.stack(choices).sum(),
-        "anchors": 4 * (1 - (meaning * _anchors(reader, labels)).sum(-1)).mean(),
-    }
+def reader_losses(
+    model: Model, dialogues: Dialogues, conversational: bool, batch: int, rng: np.random.Generator
+) -> dict[str, Tensor]:
+    """On a batch of drawn utterances, each after several draws of earlier turns."""
+    reader, utterances = model.reader, [draw_utterance(rng, conversational) for _ in range(batch)]
+    repeats = [(_CONVERSATIONS if said.refers else 3) if conversational else 1 for said in utterances]
+    rows = np.repeat(np.arange(batch), repeats)
+    earlier = [dialogues.earlier_turns(utterances[row], rng) if conversational else [] for row in rows]
+    labels = [dialogues.resolve(utterances[row], turns) for row, turns in zip(rows, earlier, strict=True)]
+    summaries, near = summarise(model, [said.text for said in utterances])
+    with torch.autocast(DEVICE.type, enabled=False):
+        meaning = reader.interpret(summaries.float()[rows], as_history(model, earlier))
+    indices = reader.indices(labels)
+    # A sequence has no one action, and a declined request has nothing else.
+    indices[indices[:, 0] <= 0, 1:MOTION_SLOTS] = -1
+    plain = reader.indices([DECLINED if said.refers else said.label for said in utterances])[:, 0]
+    suggested = F.cross_entropy(near.float(), plain.clamp_min(0), ignore_index=0, reduction="sum") / batch
+    return reader.losses(meaning, indices) | {"near": 0.3 * suggested}
 
 
-def train_reader(model: Model, schedule: Schedule, checkpoint: Path) -> None:
+def train_reader(
+    model: Model, dialogues: Dialogues, conversational: bool, schedule: Schedule, checkpoint: Path
+) -> None:
     if not model.config.preset.whole:
         # Words that training never uses must stay beside their synonyms that it does.
         model.reader.encoder.get_submodule("embeddings").requires_grad_(False)
-    fit(model.reader, partial(reader_losses, model, schedule.batch), schedule, checkpoint, model.reader.encoder)
-
-
-@torch.no_grad()
-def misreadings(model: Model) -> dict[str, tuple[int, list[str]]]:
-    """For each kind of held-out wording: how many there are, and the ones that the reader gets wrong."""
-    before = [Label("jump"), Label("kick", "left"), Label("sidestep", "right")]
-    followups = [
-        Utterance(text.replace("{side}", "left"), None, kind, "right" if "right" in text else "left")
-        for kind, table in patterns("followups").items()
-        for text in table["test"]
-    ]
-    kinds = {
-        "everyday commands": [Utterance(*command) for command in held_out_commands("everyday")],
-        "idioms": [Utterance(*command) for command in held_out_commands("test")],
-        "follow-ups": followups,
-        "declined": [Utterance(text, DECLINED) for text in patterns("declined")["test"]],
-    }
-    results = {}
-    for kind, utterances in kinds.items():
-        summaries = summarise(model, [said.text for said in utterances])
-        meaning = model.reader.interpret(summaries, as_history(model, [before] * len(utterances)))
-        best = torch.stack([logits.argmax(-1) for logits in model.reader.logits(meaning)], 1).tolist()
-        read = [Label(*(values[i] for values, i in zip(model.reader.names, row, strict=True))) for row in best]
-        pairs = [
-            (said, DECLINED if got.action == DECLINED.action else got)
-            for said, got in zip(utterances, read, strict=True)
-        ]
-        wrong = [f"{said.text}: {' '.join(got).strip()}" for said, got in pairs if got != resolve(said, before)]
-        results[kind] = len(utterances), wrong
-    return results
+    losses = partial(reader_losses, model, dialogues, conversational, schedule.batch)
+    fit(model.reader, losses, schedule, checkpoint, model.reader.encoder)

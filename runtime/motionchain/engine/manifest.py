@@ -25,6 +25,17 @@ class Signature(msgspec.Struct, frozen=True):
     outputs: dict[str, Port]
 
 
+class Traits(msgspec.Struct, frozen=True):
+    """Of an action that the model was taught."""
+
+    about: str
+    once: bool  # it happens once, and ends by itself
+    sided: bool
+    paced: bool
+    free_arms: bool  # a gesture can go with it
+    counted: bool  # the model marks its repetitions
+
+
 class Manifest(msgspec.Struct, frozen=True):
     format: int
     precision: str
