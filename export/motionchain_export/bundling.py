@@ -1,6 +1,7 @@
 """Write a bundle: export the graphs, quantise them, and describe them in a manifest."""
 
 import logging
+import shutil
 import tempfile
 import warnings
 from pathlib import Path
@@ -9,54 +10,68 @@ import msgspec
 import numpy as np
 import onnx
 import torch
-from onnxruntime.quantization import QuantType, quantize_dynamic
+from onnx import helper
 
-from motionchain.engine.manifest import FILES, FORMAT, MANIFEST, OPENING, VOCABULARY, Manifest, Port, Signature, digest
+from motionchain.engine.devices import ENGINES
+from motionchain.engine.manifest import (
+    ANSWERS,
+    FILES,
+    FORMAT,
+    MANIFEST,
+    TABLES,
+    VOCABULARY,
+    Manifest,
+    Port,
+    Precision,
+    Signature,
+    digest,
+)
 from motionchain_models.corpus.captures import FPS
-from motionchain_models.networks.decoder import ENDED, OLDEST
+from motionchain_models.corpus.repertoire import STAND
+from motionchain_models.networks.decoder import ENDED, OLDEST, SPEAKING
 from motionchain_models.networks.model import MAX_TEXT_TOKENS, Model
 from motionchain_models.networks.tokenizer import FRAMES_PER_TOKEN
 
-from .graphs import Graph, graphs, opening
+from .graphs import Graph, anchor_memories, graphs
 from .parity import check_parity
+from .precision import convert
 
 TEMPERATURE = 0.8
-_LARGE = 40_000  # weights in a matrix worth quantising
+_OPSET = 20
 
 
-def export_bundle(checkpoint: Path, folder: Path, int8: bool = True) -> dict[str, float]:
+def export_bundle(checkpoint: Path, folder: Path, precision: Precision = "int8") -> dict[str, float]:
     """Returns how far the bundle is from PyTorch. If that is too far, it raises, and the folder is left as it was."""
     if folder.exists() and any(folder.iterdir()) and not (folder / MANIFEST).exists():
         raise ValueError(f"{folder} holds other files than a bundle: choose an empty folder")
     model = Model.load(checkpoint)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        _write(model, Path(scratch), int8)
+        write_bundle(model, Path(scratch), precision)
         errors = check_parity(model, Path(scratch))
         folder.mkdir(exist_ok=True)
+        shutil.rmtree(folder / ENGINES, ignore_errors=True)  # TensorRT's cache does not notice new weights
         for name in (*FILES, MANIFEST):
             Path(scratch, name).replace(folder / name)
     return errors
 
 
-def _write(model: Model, folder: Path, int8: bool) -> None:
-    signatures = {}
-    for name, graph in graphs(model).items():
-        proto, path = _trace(graph), folder / f"{name}.onnx"
+def write_bundle(model: Model, folder: Path, precision: Precision) -> None:
+    kept, signatures = torch.float32 if precision == "float32" else torch.float16, {}
+    for name, graph in (graphs(model, kept) | {"store": None}).items():
+        proto = _trace(graph) if graph else _store(kept)
+        # Quantisation would show in decoded frames as tremor, and would round clips to other codes.
+        convert(proto, "float32" if name in ("frames", "observer") else precision)
         signatures[name] = Signature(
             *({port.name: _port(port) for port in ports} for ports in (proto.graph.input, proto.graph.output))
         )
-        # Frames stay float32: int8 scales depend on the window, so a stream would differ from the whole sequence.
-        if int8 and name != "frames":
-            _quantize(proto, path)
-        else:
-            onnx.save(proto, path)
+        onnx.save(proto, folder / f"{name}.onnx")
     model.text.save(str(folder / VOCABULARY), pretty=False)
-    start = opening(model)
-    np.savez(folder / OPENING, codes=start["codes"], cache=start["cache"], memory=start["memory"])
+    model.answers.save(str(folder / ANSWERS), pretty=False)
+    np.savez(folder / TABLES, opening=model.config.opening, anchors=anchor_memories(model, kept).numpy())
     manifest = Manifest(
         format=FORMAT,
-        precision="int8" if int8 else "float32",
+        precision=precision,
         fps=FPS,
         frames_per_token=FRAMES_PER_TOKEN,
         codes_per_token=model.config.preset.tokenizer.depth,
@@ -64,13 +79,16 @@ def _write(model: Model, folder: Path, int8: bool) -> None:
         window=model.decoder.size.window - 1,
         oldest_phase=OLDEST,
         ended_phase=ENDED,
+        speaking_phase=SPEAKING,
         temperature=TEMPERATURE,
         text_tokens=MAX_TEXT_TOKENS,
         names=model.config.names,
+        actions=model.config.actions,
+        rest=STAND.action,
         graphs=signatures,
         sha256={name: digest(folder / name) for name in FILES},
     )
-    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1))
 
 
 def _trace(graph: Graph) -> onnx.ModelProto:
@@ -82,7 +100,7 @@ def _trace(graph: Graph) -> onnx.ModelProto:
             kwargs=graph.inputs,
             output_names=graph.outputs,
             dynamic_shapes=graph.axes,
-            opset_version=20,
+            opset_version=_OPSET,
             verbose=False,
         )
     assert program is not None
@@ -95,29 +113,21 @@ def _trace(graph: Graph) -> onnx.ModelProto:
     return proto
 
 
+def _store(kept: torch.dtype) -> onnx.ModelProto:
+    """Writes rows of a pool. With its output bound to its input, nothing else is copied."""
+    kind = onnx.TensorProto.FLOAT if kept == torch.float32 else onnx.TensorProto.FLOAT16
+    table, rows, values, updated = (
+        helper.make_tensor_value_info("table", kind, ["all_rows", "channels"]),
+        helper.make_tensor_value_info("rows", onnx.TensorProto.INT64, ["slots", "slot_rows", 1]),
+        helper.make_tensor_value_info("values", kind, ["slots", "slot_rows", "channels"]),
+        helper.make_tensor_value_info("updated", kind, ["all_rows", "channels"]),
+    )
+    node = helper.make_node("ScatterND", ["table", "rows", "values"], ["updated"])
+    graph = helper.make_graph([node], "store", [table, rows, values], [updated])
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=10)
+
+
 def _port(value: onnx.ValueInfoProto) -> Port:
     tensor = value.type.tensor_type
     shape: list[int | str] = [axis.dim_param or axis.dim_value for axis in tensor.shape.dim]
-    return Port(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name, shape)
-
-
-def _quantize(proto: onnx.ModelProto, path: Path) -> None:
-    """The large matrices and the word embeddings. Codebooks stay exact, since fine codes lie close together."""
-    sizes = {weight.name: np.prod(weight.dims) for weight in proto.graph.initializer if len(weight.dims) == 2}
-    exact = [node.name for node in proto.graph.node if max(sizes.get(name, 0) for name in node.input or [""]) < _LARGE]
-    exact += [
-        node.name
-        for node in proto.graph.node
-        if node.op_type == "Gather" and "embed" not in node.input[0] and "shared" not in node.input[0]
-    ]
-    logging.getLogger().setLevel(logging.ERROR)
-    # Seven-bit weights, because eight can overflow the 16-bit sums of x86 processors without VNNI.
-    quantize_dynamic(
-        proto,
-        path,
-        ["MatMul", "Gather"],
-        per_channel=True,
-        reduce_range=True,
-        weight_type=QuantType.QInt8,
-        nodes_to_exclude=exact,
-    )
+    return Port(helper.tensor_dtype_to_np_dtype(tensor.elem_type).name, shape)

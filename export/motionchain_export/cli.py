@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from motionchain.cli import needs_extra
+from motionchain.engine.manifest import Precision
 
 app = typer.Typer()
 
@@ -14,12 +15,12 @@ app = typer.Typer()
 def export(
     checkpoint: Annotated[Path, typer.Argument(help="A checkpoint folder, as `train` writes it.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The bundle's folder.")],
-    int8: Annotated[bool, typer.Option("--int8/--float32")] = True,
+    precision: Annotated[Precision, typer.Option(help="The int types are for a CPU, float16 for a GPU.")] = "int8",
 ) -> None:
     """Write a bundle of ONNX graphs, and check it against PyTorch."""
     with needs_extra("train"):
         from .bundling import export_bundle
 
-    errors = export_bundle(checkpoint, output, int8)
+    errors = export_bundle(checkpoint, output, precision)
     print("Against PyTorch:", ", ".join(f"{name} {error:.2g}" for name, error in errors.items()))
     print(f"Wrote {output}: {sum(path.stat().st_size for path in output.iterdir()) / 1e6:.1f} MB")

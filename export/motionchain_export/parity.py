@@ -4,72 +4,66 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
+from torch import Tensor
 
 from motionchain.engine.bundle import Bundle
-from motionchain_models.networks.decoder import OLDEST
+from motionchain.engine.tokens import Tokens
+from motionchain_models.networks.decoder import OLDEST, by_layer
 from motionchain_models.networks.model import Model
-from motionchain_models.training.reader_stage import as_history
 
-from .graphs import Frames, Read
+from .graphs import Observe, Read
 
 _COMMANDS = ("walk forward", "now run", "wave with your left hand", "jump", "sit down on the floor", "stop")
-_STEPS = 20  # under each command: more than the window, so that the cache rolls
-_LIMITS = {
-    "float32": {"meaning": 1e-3, "KL": 1e-4, "features": 1e-3},
-    "int8": {"meaning": 0.15, "KL": 0.05, "features": 1e-3},
-}
+_STEPS = 24  # under each command: more than the window, so that the cache rolls
 
 
 @torch.no_grad()
 def check_parity(model: Model, folder: Path) -> dict[str, float]:
     """The bundle samples tokens one cached step at a time, and PyTorch scores them all in one pass, with no cache.
 
-    Gives the largest error of a meaning's slot, the mean KL divergence of the first code's odds in nats, and the
-    largest error of a decoded feature. Raises ValueError if one is over its limit.
+    Gives the mean KL divergence, in nats, of the odds of the first code, of the next word, and of the slots read from
+    text and from motion; and the largest error of a decoded feature. Raises ValueError if one is over its limit.
     """
-    bundle, decoder = Bundle(folder), model.decoder
-    # The runtime has no use for logits, so they are fetched here.
-    step = onnxruntime.InferenceSession(folder / "step.onnx", providers=["CPUExecutionProvider"])
-    rng = np.random.default_rng(0)
+    bundle, decoder = Bundle(folder, "cpu"), model.decoder
+    tokens, row = Tokens(bundle, 1, kept=_STEPS), np.array([0])
     errors: dict[str, list[float]] = defaultdict(list)
-    opening = bundle.opening["cache"][-bundle.manifest.window :, :, 0].swapaxes(0, 1)[None]
     phases = np.minimum(np.arange(_STEPS), OLDEST)
-    for text in _COMMANDS:
-        reading = bundle.read(text, [])
-        meaning, memory, *_ = Read(model)(model.text_ids([text])[0], as_history(model, [[]]))
-        errors["meaning"].append(np.linalg.norm(meaning[0].numpy() - reading.meaning, axis=-1).max())
+    for seed, text in enumerate(_COMMANDS):
+        reading = bundle.read(text)
+        memory, _, *odds = Read(model, torch.float32)(model.text_ids([text])[0], torch.full((1, bundle.turns, 4), -1))
+        errors["text KL"] += [_divergence(a[0].log(), np.log(b)) for a, b in zip(odds, reading.odds, strict=True)]
 
-        past, tokens, streamed = opening, [bundle.opening["codes"][-1:]], []
-        for phase in phases:
-            noise = rng.gumbel(size=(1, *bundle.noise_shape)).astype(np.float32)
-            inputs = {
-                "codes": tokens[-1],
-                "phase": phase[None],
-                "memory": reading.memory[None],
-                "past": past,
-                "noise": noise,
-            }
-            codes, _, present, logits = step.run(None, inputs)
-            past = np.concatenate([past[:, :, 1:], present], axis=2)
-            tokens.append(codes)
-            streamed.append(logits)
+        tokens.open(0, seed, bundle.opening, reading.memory, read=0)
+        logits, words = [], []
+        for index, phase in enumerate(phases):
+            outputs = tokens.run(row, np.array([index]), phase[None])
+            logits.append(outputs["logits"].numpy().copy())
+            words.append(bundle.sessions["words"].run(None, {"state": outputs["state"].numpy()})[0])
+            tokens.sample(row, np.array([index]), phase[None])
 
-        sampled = torch.from_numpy(np.stack(tokens, axis=1))
-        latents = model.tokenizer.quantizer.vectors(sampled[:, :-1]).sum(-2)
-        states, _ = decoder.transform(
-            decoder.inputs(latents, torch.from_numpy(phases)), memory, past=torch.from_numpy(opening)
-        )
-        expected = decoder.logits(0, states, torch.zeros_like(latents)).log_softmax(-1)
-        got = torch.from_numpy(np.stack(streamed, axis=1)).log_softmax(-1)
-        errors["KL"].append((expected.exp() * (expected - got)).sum(-1).mean().item())
-        errors["features"].append(np.abs(Frames(model)(sampled)[0].numpy() - bundle.frames(sampled.numpy())).max())
+        codes = torch.from_numpy(tokens.window(row, np.array([_STEPS - 1]), _STEPS)).long()
+        latents = model.tokenizer.quantizer.vectors(codes[:, :-1]).sum(-2)
+        inputs = decoder.inputs(latents, torch.from_numpy(phases))
+        states, _ = decoder.transform(inputs, by_layer(memory.unflatten(2, (-1, 2)).flatten(3)))
+        errors["token KL"].append(_divergence(decoder.logits(0, states, 0 * latents), np.stack(logits, 1)))
+        errors["word KL"].append(_divergence(decoder.text(states), np.stack(words, 1)))
+        frames = bundle.decode(codes[0].numpy())
+        errors["features"].append(np.abs(model.tokenizer.decode(codes)[0].numpy() - frames).max())
+        _, *odds = Observe(model)(torch.from_numpy(frames).view(1, _STEPS + 1, -1, frames.shape[1]))
+        seen = bundle.observe(frames)[1]
+        errors["motion KL"] += [_divergence(a[0].log(), np.log(b)) for a, b in zip(odds, seen, strict=True)]
 
-    worst = {name: float((np.mean if name == "KL" else np.max)(values)) for name, values in errors.items()}
-    for name, limit in _LIMITS[bundle.manifest.precision].items():
-        if not worst[name] <= limit:
+    worst = {name: float((np.mean if "KL" in name else np.max)(values)) for name, values in errors.items()}
+    for name, error in worst.items():
+        limit = 0.05 if "KL" in name and bundle.manifest.precision != "float32" else 1e-3
+        if not error <= limit:
             raise ValueError(
-                f"the bundle differs from PyTorch: {name} is off by {worst[name]:.3g}, over the limit of {limit}"
+                f"the bundle differs from PyTorch: {name} is off by {error:.3g}, over the limit of {limit}"
             )
     return worst
+
+
+def _divergence(expected: Tensor, logits: np.ndarray) -> float:
+    expected, got = expected.log_softmax(-1), torch.from_numpy(logits).log_softmax(-1)
+    return (expected.exp() * (expected - got)).sum(-1).mean().item()

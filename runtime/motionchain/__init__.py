@@ -3,5 +3,6 @@
 from .character import Character, Reply
 from .clip import Clip
 from .controller import Controller, NotUnderstood
+from .dialogue.captions import Caption
 
-__all__ = ["Character", "Clip", "Controller", "NotUnderstood", "Reply"]
+__all__ = ["Caption", "Character", "Clip", "Controller", "NotUnderstood", "Reply"]

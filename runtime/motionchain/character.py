@@ -1,79 +1,102 @@
 """A character: one conversation, and the motion that answers it."""
 
 import math
+import secrets
 from dataclasses import dataclass
 
 import numpy as np
 
 from .clip import Clip
-from .engine.bundle import Bundle, Reading
-from .engine.timeline import Timeline
-from .motion.clip import check_fps
+from .dialogue.amounts import MAX_SECONDS
+from .dialogue.conversation import Conversation, Declined
+from .dialogue.labels import Label
+from .dialogue.planning import resting
+from .dialogue.sightings import watch
+from .engine.crowd import Crowd, Opening
+from .engine.meaning import Kind
+from .engine.plans import NEVER, PATIENCE, Cue
+from .engine.rates import ROUNDING, cut_for, decoded_for, position
+from .motion.clip import Motion, check_fps
 
 MAX_TEXT = 500  # characters in a command
-MAX_SECONDS = 6 * 3600  # in one clip
-REWIND = 3.0  # seconds before the newest frame played at which a command may still take effect
-SCHEDULE = 5.0  # and seconds after it
-_SURE = 0.5  # the probability that an action needs before it is performed
-_NEAR = 0.05  # and before it is suggested
-_ROUNDING = 1e-6
+SCHEDULE = 5.0  # seconds after the newest frame made, up to which a command can be timed
+OPEN_ENDED = 4.0  # seconds that `finish` gives to a command that states no end
+_SETTLE = 1.0  # and after the last repetition of one that is counted
 
 
 @dataclass(frozen=True)
 class Reply:
     understood: bool
     text: str
-    frame: int  # where the command takes effect; the frames before it are as they were
+    frame: int  # where a command takes effect; the frames before it are as they were
+    moved: bool  # False for a question, and for what was not understood
 
 
 class Character:
-    """Starts standing at the origin, facing +Z. Frames are counted from 0, at `fps`."""
+    """Starts standing at the origin, facing +Z, or else where the clip `start` ends. Frames count from 0, at `fps`."""
 
-    def __init__(self, bundle: Bundle, seed: int, fps: float) -> None:
+    def __init__(self, crowd: Crowd, seed: int | None, fps: float, start: Motion | None = None) -> None:
         check_fps(fps)
-        self.seed, self.fps = seed, fps
-        self._bundle, self._rate = bundle, bundle.manifest.fps
-        self._timeline = Timeline(bundle, seed)
-        self._turns: list[tuple[int, np.ndarray]] = []  # the model's frame at which each began, and its meaning
+        if seed is not None and not 0 <= seed < 2**64:
+            raise ValueError(f"seed must be from 0 to 2**64 - 1, not {seed}")
+        self.seed, self.fps = secrets.randbits(31) if seed is None else seed, fps
+        self._crowd, self._rate = crowd, crowd.bundle.manifest.fps
+        self._conversation = Conversation(crowd)
+        self.row = crowd.add(self.seed, self._opening(start))
+        self.cut = 0  # the model's frame at which the last command took effect
         self._time = 0.0  # seconds: where `advance` goes on from
-        self._played = 0.0  # seconds: the newest frame handed out
+        self._plan: tuple[list[Cue], float] = [], 0  # the last command's, and its first frame's time less its cut's
+
+    def _opening(self, start: Motion | None) -> Opening:
+        bundle = self._crowd.bundle
+        if start is None:
+            return Opening(bundle.opening, resting(bundle), np.zeros(3), read=0)
+        seen = watch(bundle, start)
+        if seen.main:
+            self._conversation.show(seen, 0)
+        label = seen.sightings[-1].label or Label(bundle.manifest.rest)
+        cue = Cue(
+            bundle.recall(label.values(bundle.manifest, Kind.COMMAND)), bundle.manifest.actions[label.action].once
+        )
+        return Opening(seen.codes, cue, seen.place, read=min(len(seen.codes) - 1, bundle.manifest.window))
 
     @property
     def frame(self) -> int:
         """The next frame that `advance` gives."""
-        return math.floor(self._time * self.fps + 0.5 + _ROUNDING)
+        return math.floor(self._time * self.fps + 0.5 + ROUNDING)
 
-    def say(self, text: str, frame: int | None = None, fps: float | None = None) -> Reply:
-        """Give a command. It replaces all motion from `frame` on, which is by default the next one due.
+    def say(self, text: str, frame: int | None = None, fps: float | None = None, motion: Motion | None = None) -> Reply:
+        """Give a command or ask a question, if you like about a `motion`.
 
-        After naming an earlier frame, `advance` goes on from there. `fps` is the rate that `frame` is counted in, for
-        callers of `frames`. A command that is not understood changes nothing.
+        A command replaces all motion from `frame` on, which is by default the next one due. After naming an earlier
+        frame, `advance` goes on from there. `fps` is the rate that `frame` is counted in, for callers of `frames`.
         """
         if len(text) > MAX_TEXT:
             raise ValueError(f"a command can have at most {MAX_TEXT} characters, not {len(text)}")
-        frame, fps = self.frame if frame is None else frame, fps or self.fps
-        earliest, latest = self.oldest(fps), math.floor((self._played + SCHEDULE) * fps) + 1
+        crowd, fps = self._crowd, fps or self.fps
+        frame, horizon = self.frame if frame is None else frame, int(crowd.horizons[self.row])
+        earliest, latest = self.oldest(fps), math.floor((horizon / self._rate + SCHEDULE) * fps) + 1
         if not earliest <= frame <= latest:
             raise ValueError(
                 f"frame {frame} is out of reach: a command can now take effect from {earliest} to {latest}"
             )
+        cut = cut_for(frame, self._rate / fps)
 
-        # The model's frames that earlier output was interpolated from must stay.
-        cut = (
-            max(math.ceil((frame - 1) * self._rate / fps - _ROUNDING) + 1, int(frame * self._rate / fps))
-            if frame
-            else 0
-        )
-        # Commands from a later frame are cut away with their motion.
-        turns = [turn for turn in self._turns if turn[0] <= cut]
-        earlier = [meaning for _, meaning in turns[-self._bundle.turns :]]
-        reading = self._bundle.read(text.encode(errors="replace").decode(), earlier)
-        understood, answer = self._answer(reading)
-        if understood:
-            self._timeline.command(reading.memory, cut)
-            self._turns = [*turns[-4 * self._bundle.turns :], (cut, reading.meaning)]
+        def played() -> int:
+            crowd.extend(np.array([self.row]), np.array([min(cut, horizon + 1) + 1]))
+            return min(cut, horizon + 1)
+
+        try:
+            if motion is not None:
+                self._conversation.show(watch(crowd.bundle, motion), cut)
+            answer, cues, delay = self._conversation.hear(text.encode(errors="replace").decode(), cut, fps, played)
+        except Declined as reason:
+            return Reply(False, str(reason), frame, moved=False)
+        if cues:
+            self.cut, self._plan = cut + delay, (cues, frame / fps - cut / self._rate)
+            crowd.command(self.row, self.cut, cues)
             self._time = min(self._time, frame / fps)
-        return Reply(understood, answer, frame)
+        return Reply(True, answer, frame, moved=bool(cues))
 
     def advance(self, seconds: float) -> Clip:
         """The next stretch of motion. Fractions of a frame carry over to the next call."""
@@ -83,39 +106,40 @@ class Character:
         self._time += seconds
         return self.frames(first, self.frame, self.fps)
 
+    def finish(self) -> Clip:
+        """The motion up to the end of the last command: exactly the time that it states, or else until it is done."""
+        (cues, offset), parts = self._plan, [self.advance(0)]
+        while cues and (end := self._end(cues)) is None:
+            parts.append(self.advance(1 / max(self.fps, self._rate)))
+        return Clip.concatenate([*parts, self.advance(max(0, end + offset - self._time) if cues and end else 0)])
+
+    def _end(self, cues: list[Cue]) -> float | None:
+        """In seconds, if it is known by now."""
+        *_, before, last = cues[0], *cues
+        if last.implied and before.frames:
+            return None if before.began == NEVER else (before.began + before.frames) / self._rate
+        if last.began == NEVER:
+            return None
+        if last.implied:
+            return last.began / self._rate + _SETTLE
+        if last.once and last.count != NEVER and self._time < last.began / self._rate + PATIENCE * last.count:
+            least = last.began / self._rate + OPEN_ENDED * (len(cues) == 1)
+            return None if last.over == NEVER else max(last.over / self._rate + _SETTLE, least)
+        return last.began / self._rate + OPEN_ENDED
+
     def frames(self, first: int, end: int, fps: float) -> Clip:
-        """Frames `first` up to `end` at any rate, for a caller with its own clock. They reach back REWIND seconds."""
+        """Frames `first` up to `end` at any rate, for a caller with its own clock. They reach back 3 s."""
         if first >= end:
             return Clip(np.zeros((0, 3)), np.zeros((0, 22, 4)), np.zeros((0, 4), bool), fps)
         if first < self.oldest(fps):
             raise ValueError(f"frame {first} is forgotten: the oldest is now {self.oldest(fps)}")
-        parts, step = [], math.ceil(2 * fps)  # a piece at a time, so that the timeline stays short
-        for start in range(first, end, step):
-            at = np.round(np.arange(start, min(start + step, end)) * (self._rate / fps), 6)
-            base = int(at[0])
-            parts.append(self._timeline.motion(base, math.ceil(at[-1]) + 1).sample(at - base, fps))
-            self._played = max(self._played, at[-1] / self._rate)
-            self._timeline.forget(int((self._played - REWIND) * self._rate) - 1)
+        parts, step, stride = [], max(1, math.floor(2 * fps)), self._rate / fps
+        for start in range(first, end, step):  # a piece at a time, since the timeline is short
+            frames = np.arange(start, min(start + step, end))
+            self._crowd.extend(np.array([self.row]), decoded_for(frames[-1:] + 1, stride))
+            parts.append(self._crowd.frames.sample(np.array(self.row), position(frames, stride), fps))
         return Clip.concatenate(parts)
 
     def oldest(self, fps: float) -> int:
         """The first frame at this rate that can still be read or replaced."""
-        return max(0, math.ceil((self._played - REWIND) * fps - _ROUNDING))
-
-    def unchanged(self, fps: float) -> int:
-        """How many frames at this rate the last understood command left as they were."""
-        cut = self._turns[-1][0] if self._turns else 0
-        return max(0, math.floor((cut - 1) * fps / self._rate + _ROUNDING) + 1)
-
-    def ready(self, fps: float) -> int:
-        """How many frames at this rate are decoded already."""
-        return max(0, math.floor((self._timeline.end - 1) * fps / self._rate + _ROUNDING) + 1)
-
-    def _answer(self, reading: Reading) -> tuple[bool, str]:
-        names, actions = self._bundle.manifest.names, reading.odds[0]
-        action, side, pace, gesture = (values[odds.argmax()] for values, odds in zip(names, reading.odds, strict=True))
-        if actions[1:].max() >= _SURE:
-            words = ", ".join(filter(None, (action.replace("_", " "), side, pace, gesture and f"and {gesture}")))
-            return True, f"OK: {words}."
-        near = [names[0][i].replace("_", " ") for i in np.argsort(-actions)[:4] if i and actions[i] > _NEAR]
-        return False, "I don't know how to do that." + (f" Did you mean {' or '.join(near)}?" if near else "")
+        return math.ceil(self._crowd.oldest(self.row) * fps / self._rate - ROUNDING)

@@ -11,7 +11,6 @@ KEPT = 60  # seconds
 class FrameBuffer:
     def __init__(self, first: int, fps: float) -> None:
         self.first, self.fps = first, fps
-        self.turn = 0  # of the newest frames
         self._began = monotonic() - first / fps
         self._packed = bytearray()
 
@@ -26,7 +25,6 @@ class FrameBuffer:
         if not self.first <= header.first <= self.end:
             self.first = header.first
         self._packed[(header.first - self.first) * FRAME_BYTES :] = packed
-        self.turn = header.turn
         if (surplus := self.end - self.first - round(KEPT * self.fps)) > 0:
             del self._packed[: surplus * FRAME_BYTES]
             self.first += surplus

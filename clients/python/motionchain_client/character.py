@@ -31,13 +31,10 @@ class RemoteCharacter:
         """The next frame due."""
         return math.ceil(-self._buffer.seconds_until(0) * self.fps)
 
-    def say(self, text: str, frame: int | None = None) -> p.Reply:
-        """For a command that takes effect now, this returns once its first frames have arrived."""
-        reply = self._link.ask(p.Say(stream=self._stream, text=text, frame=frame), p.Reply)
-        if reply.understood and reply.frame <= self.frame + 1:
-            with self._link.changed:
-                self._link.wait(lambda: self._buffer.turn >= reply.turn)
-        return reply
+    def say(self, text: str, frame: int | None = None, motion: Clip | None = None) -> p.Reply:
+        """For a command that takes effect now, its first frames have arrived by the time that this returns."""
+        packed = None if motion is None else p.pack_frames(motion.resample(self.fps))
+        return self._link.ask(p.Say(stream=self._stream, text=text, frame=frame, motion=packed), p.Reply)
 
     def clip(self, first: int, end: int) -> Clip:
         """Frames `first` up to `end`, from the last 60 s. Waits until the last one is due."""

@@ -21,7 +21,7 @@ async function say(text) {
   try {
     const reply = await character.say(text);
     chat.add(reply.understood ? "reply" : "declined", reply.text);
-    if (!reply.understood) loop.resume();
+    if (!reply.moved) loop.resume();
   } catch (error) {
     chat.add("error", `The command failed: ${error.message}.`);
   }

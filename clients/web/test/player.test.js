@@ -10,11 +10,11 @@ const frame = (x, rotation = [0, 0, 0, 1]) => ({ root: [x, 0, 0], rotations: [ro
 
 /** Where a figure that moves at 1 m/s is drawn at each tick. `arrival` maps the server's time of sending to ours. */
 function play(seconds, arrival) {
-  const player = new Player({ fps: FPS, frame: 0 }, LEAD, 0);
+  const player = new Player({ fps: FPS, frame: 0 }, 0);
   let next = 0;
   return Array.from({ length: seconds * FPS }, (_, tick) => {
     for (; arrival(Math.max(0, next / FPS - LEAD)) <= tick / FPS; next++) {
-      player.receive({ turn: 0, first: next, frames: [frame(next / FPS)] }, tick / FPS);
+      player.receive({ time: Math.max(0, next / FPS - LEAD), first: next, frames: [frame(next / FPS)] }, tick / FPS);
     }
     return player.pose(tick / FPS).root[0];
   });
@@ -56,10 +56,10 @@ test("playback catches up after a stall", () => {
 });
 
 test("replacing the frames on show does not pop", () => {
-  const player = new Player({ fps: FPS, frame: 0 }, LEAD, 0);
+  const player = new Player({ fps: FPS, frame: 0 }, 0);
   const turned = [0, 0.6, 0, 0.8];
-  player.receive({ turn: 0, first: 0, frames: Array(20).fill(frame(0)) }, 0);
-  player.receive({ turn: 1, first: 3, frames: Array(60).fill(frame(1, turned)) }, 0.1);
+  player.receive({ time: 0, first: 0, frames: Array(20).fill(frame(0)) }, 0);
+  player.receive({ time: 0.1, first: 3, frames: Array(60).fill(frame(1, turned)) }, 0.1);
   assert.deepEqual(player.pose(0.1), frame(0));
   assert(player.pose(0.11).root[0] < 0.15);
   assert.deepEqual(player.pose(0.5), frame(1, turned));

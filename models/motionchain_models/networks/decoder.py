@@ -7,6 +7,8 @@ expects, since sampling them would only add jitter. Each step also says how far 
 The same stack writes answers, from the text tokens of its vocabulary.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -25,6 +27,13 @@ SPEAKING = 17
 MASKED = -1e4
 _SAMPLED = 2
 
+Layer = tuple[Tensor, Tensor]  # one layer's keys and values, each [batch, entries, channels / 2]
+
+
+def by_layer(cache: Tensor) -> list[Layer]:
+    """From [batch, entries, layers, channels]."""
+    return [(keys, values) for keys, values in (layer.chunk(2, -1) for layer in cache.unbind(2))]
+
 
 class _Attention(nn.Module):
     def __init__(self, width: int, heads: int, head_width: int) -> None:
@@ -35,9 +44,8 @@ class _Attention(nn.Module):
         self.kv = nn.Linear(width, 2 * heads * head_width, bias=False)
         self.o = nn.Linear(heads * head_width, width, bias=False)
 
-    def forward(self, normed: Tensor, kv: Tensor, bias: Tensor | None) -> Tensor:
-        q = self.q(normed).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-        k, v = kv.unflatten(-1, (2 * self.heads, -1)).transpose(1, 2).split(self.heads, 1)
+    def forward(self, normed: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
+        q, k, v = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (self.q(normed), keys, values))
         scores = q @ k.transpose(-1, -2) * q.shape[-1] ** -0.5
         weights = (scores if bias is None else scores + bias).softmax(-1)
         return self.o((weights @ v).transpose(1, 2).flatten(2))
@@ -54,13 +62,16 @@ class _Block(nn.Module):
         self.down = nn.Linear(size.hidden, size.width, bias=False)
 
     def forward(
-        self, x: Tensor, past: Tensor | None, bias: Tensor, memory: Tensor, memory_bias: Tensor | None
+        self, x: Tensor, past: Layer | None, bias: Tensor, memory: Layer, memory_bias: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """The new states, and their keys and values."""
         normed = self.own.norm(x)
         kv = self.own.kv(normed)
-        x = x + self.own(normed, kv if past is None else torch.cat([past, kv], 1), bias)
-        x = x + self.cross(self.cross.norm(x), memory, memory_bias)
+        keys, values = kv.chunk(2, -1)
+        if past:
+            keys, values = torch.cat([past[0], keys], 1), torch.cat([past[1], values], 1)
+        x = x + self.own(normed, keys, values, bias)
+        x = x + self.cross(self.cross.norm(x), *memory, memory_bias)
         normed = self.norm(x)
         return x + self.down(F.gelu(self.gate(normed), approximate="tanh") * self.up(normed)), kv
 
@@ -103,37 +114,36 @@ class Decoder(nn.Module):
         nn.init.normal_(self.phases.weight, std=0.2)
 
     def remember(self, meaning: Tensor, states: Tensor | None) -> Tensor:
-        """Cross-attention keys and values [..., layers, entries, channels] for a command's slots and text states."""
+        """Cross-attention keys and values [..., entries, layers, channels] for a turn's slots and text states."""
         memory = torch.einsum("...sa,sab->...sb", meaning, self.slots)
         if states is not None:
             memory = torch.cat([memory, states], -2)
-        return torch.stack([block.get_submodule("cross.kv")(memory) for block in self.blocks], -3)
+        return torch.stack([block.get_submodule("cross.kv")(memory) for block in self.blocks], -2)
 
     def transform(
         self,
         x: Tensor,
-        memory: Tensor,
+        memory: Sequence[Layer],
         memory_bias: Tensor | None = None,
-        past: Tensor | None = None,
-        filled: Tensor | None = None,
+        past: Sequence[Layer] | None = None,
+        past_bias: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """The T5 stack: states [batch, time, width], and keys and values [batch, layers, time, channels].
+        """The T5 stack: states [batch, time, width], and keys and values [batch, time, layers, channels].
 
-        `past` holds those of earlier tokens, of which the last `filled` [batch] count. Training and streaming share
-        this pass.
+        `past` holds those of earlier tokens. Training and streaming share this pass.
         """
-        earlier = 0 if past is None else past.shape[2]
+        earlier = past[0][0].shape[1] if past else 0
         keys = torch.arange(earlier + x.shape[1], device=x.device)
         distance = keys[earlier:, None] - keys
         near = distance.clamp(0, self.size.window - 1)
         bias = self.relative[:, near] + MASKED * (distance != near)
-        if filled is not None:
-            bias = bias + MASKED * (keys < earlier - filled[:, None, None, None])
+        if past_bias is not None:
+            bias = bias + F.pad(past_bias, (0, x.shape[1]))
         cache = []
         for layer, block in enumerate(self.blocks):
-            x, kv = block(x, None if past is None else past[:, layer], bias, memory[:, layer], memory_bias)
+            x, kv = block(x, past[layer] if past else None, bias, memory[layer], memory_bias)
             cache.append(kv)
-        return self.norm(x), torch.stack(cache, 1)
+        return self.norm(x), torch.stack(cache, 2)
 
     def inputs(self, latents: Tensor, phases: Tensor) -> Tensor:
         """From the summed code vectors of each step's previous token, and the step's phase."""
@@ -160,12 +170,12 @@ class Decoder(nn.Module):
             # Codes under a twentieth as likely as the best are never drawn: one slip would be seen as a twitch.
             unlikely = logits < logits.amax(-1, keepdim=True) - 3
             codes.append((logits + noise[:, level] + MASKED * unlikely).argmax(-1))
-            chosen = chosen + self.codebooks[level][codes[-1]]
+            chosen = chosen + F.embedding(codes[-1], self.codebooks[level])
         if self.refine:
             left = self.refine(state, chosen)
             for codebook in self.codebooks[len(self.heads) :]:
                 codes.append((left @ codebook.T - codebook.square().sum(1) / 2).argmax(-1))
-                left = left - codebook[codes[-1]]
+                left = left - F.embedding(codes[-1], codebook)
         return torch.stack(codes, -1), scores[0], self.beats(torch.cat([state, chosen], -1))
 
     def load_t5(self, weights: dict[str, Tensor]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 import safetensors.torch
@@ -15,6 +15,7 @@ from motionchain.engine.manifest import Traits
 from motionchain.engine.meaning import Kind
 from motionchain.files import replacing
 
+from ..corpus.beats import STEPS
 from ..corpus.repertoire import DECLINED, PACES, SIDES, gestures, repertoire
 from ..language.answers import all_answers
 from ..presets import Preset
@@ -43,10 +44,14 @@ class Config(msgspec.Struct):
         return [[DECLINED.action, *self.actions], list(SIDES), list(PACES), ["", *self.gestures], list(Kind)]
 
 
+def _counted(beat: str) -> Literal["", "steps", "times"]:
+    return "steps" if beat == STEPS else "times" if beat else ""
+
+
 def _taught() -> dict[str, Any]:
     """What a checkpoint keeps of the repertoire."""
     actions = {
-        name: Traits(a.about, a.once, bool(a.side), a.paced, a.free_arms, bool(a.beat))
+        name: Traits(a.about, a.once, bool(a.side), a.paced, a.free_arms, _counted(a.beat))
         for name, a in repertoire().items()
     }
     return {"actions": actions, "gestures": list(gestures())}

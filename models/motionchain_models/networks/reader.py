@@ -71,7 +71,7 @@ class Reader(nn.Module):
         `history` [batch, turns, MOTION_SLOTS, SLOT_WIDTH] has the earlier turns, the newest first, and then zeros.
         """
         direct = self.direct(text).float().unflatten(-1, (SLOTS, -1)) / 8
-        present = (history.square().sum((2, 3)) > 0).float()
+        present = (history[:, :, 0].square().sum(2) > 0).float()
         first = present - F.pad(present[:, 1:], (0, 1))
         named = (history[:, :, 0] * F.normalize(direct[:, :1], dim=-1)).sum(-1)
         by_age, by_first, by_name, by_action = self.point(text).float().split([history.shape[1], 1, 1, SLOT_WIDTH], -1)

@@ -33,6 +33,12 @@ class _Block(nn.Module):
         return x[:, 1:] + self.out(F.silu(self.conv(self.norm(x))))
 
 
+def code_vectors(codebooks: Tensor, codes: Tensor) -> Tensor:
+    """Each code's vector [..., depth, latent], from codes [..., depth]."""
+    depth, count, _ = codebooks.shape
+    return F.embedding(codes + count * torch.arange(depth, device=codes.device), codebooks.flatten(0, 1))
+
+
 class ResidualQuantizer(nn.Module):
     """Each codebook encodes what the ones before it left over. Codes follow a moving average of their inputs."""
 
@@ -45,19 +51,17 @@ class ResidualQuantizer(nn.Module):
         self.register_buffer("usage", torch.zeros(size.depth, size.codes))
 
     def vectors(self, codes: Tensor) -> Tensor:
-        """Each code's vector [..., depth, latent], from codes [..., depth]."""
-        depth, count, _ = self.codebooks.shape
-        return F.embedding(codes + count * torch.arange(depth, device=codes.device), self.codebooks.flatten(0, 1))
+        return code_vectors(self.codebooks, codes)
 
     @torch.no_grad()
     def forward(self, latents: Tensor) -> Tensor:
         left, codes = latents.flatten(0, -2).float(), []
         with torch.autocast(latents.device.type, enabled=False):
-            for codebook, usage in zip(self.codebooks, self.usage, strict=True):
+            for level, codebook in enumerate(self.codebooks):
                 nearest = torch.addmm(codebook.square().sum(1), left, codebook.T, alpha=-2).min(1).indices
-                taken = codebook[nearest]
+                taken = F.embedding(nearest, codebook)
                 if self.training:
-                    self._learn(codebook, usage, left, nearest)
+                    self._learn(codebook, self.usage[level], left, nearest)
                 left = left - taken
                 codes.append(nearest)
         return torch.stack(codes, -1).view(*latents.shape[:-1], -1)
@@ -98,7 +102,7 @@ class MotionTokenizer(nn.Module):
 
     def latents(self, frames: Tensor) -> Tensor:
         """[batch, tokens, latent] from features [batch, 4 * tokens, SIZE]."""
-        patches = ((frames - self.mean) / self.scale).reshape(len(frames), -1, FRAMES_PER_TOKEN * features.SIZE)
+        patches = ((frames - self.mean) / self.scale).unflatten(1, (-1, FRAMES_PER_TOKEN)).flatten(2)
         return F.rms_norm(
             self.encoder(_lead_in(patches, self.encoder_reach)).float(), self.quantizer.codebooks.shape[2:]
         )

@@ -20,7 +20,7 @@ from ..corpus.streams import Stream
 from ..language.answers import answer
 from ..language.dialogues import Dialogues
 from ..language.wordings import as_typed, pick, word
-from ..networks.decoder import ENDED, MASKED, OLDEST, SPEAKING, Decoder
+from ..networks.decoder import ENDED, MASKED, OLDEST, SPEAKING, Decoder, by_layer
 from ..networks.model import Model
 from ..networks.tokenizer import FRAMES_PER_TOKEN
 from ..presets import Schedule
@@ -69,7 +69,7 @@ def tokenize(model: Model, streams: list[Stream]) -> Tokens:
 
 
 class _Memory(NamedTuple):
-    values: Tensor  # [labels, layers, entries, channels], for cross-attention
+    values: Tensor  # [labels, entries, layers, channels], for cross-attention
     present: Tensor  # [labels, entries]: which are no padding
 
 
@@ -94,7 +94,7 @@ def train_decoder(
         visible = F.one_hot(turn, commands.shape[1]).bool()[..., None] & present[:, None]
         states, _ = decoder.transform(
             decoder.inputs(_roughened(vectors[:, :-1]), tokens.phase[row, at]),
-            memory.transpose(1, 2).flatten(2, 3),
+            by_layer(memory.flatten(1, 2)),
             MASKED * ~visible.flatten(2)[:, None],
         )
         terms = _token_losses(decoder, states, vectors[:, 1:], codes[:, 1:], tokens.beats[row, at])
@@ -147,7 +147,7 @@ def _text_loss(model: Model, conversational: bool, count: int, rng: np.random.Ge
         texts, labels, voices = map(list, zip(*part, strict=True))
         ids, phases = model.answer_ids(texts), SPEAKING + torch.tensor(voices, device=DEVICE)[:, None]
         inputs = model.decoder.spoken(ids[:, :-1].clamp_min(0), phases)
-        states, _ = model.decoder.transform(inputs, _imagined(model, labels).values)
+        states, _ = model.decoder.transform(inputs, by_layer(_imagined(model, labels).values))
         wanted = ids[:, 1:] >= 0
         total = total + F.cross_entropy(model.decoder.text(states[wanted]), ids[:, 1:][wanted], reduction="sum")
     return total / (12 * count)

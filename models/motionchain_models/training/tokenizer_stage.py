@@ -1,6 +1,6 @@
-"""Stage 1: train the motion tokenizer, and measure it."""
+"""Stage 1: train the motion tokenizer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from motionchain.motion import features
-from motionchain.motion.clip import Motion
 from motionchain.motion.features import AXES, CONTACTS, HEIGHT, STEP, TURN
 
 from ..networks.tokenizer import FRAMES_PER_TOKEN, MotionTokenizer
@@ -67,24 +66,3 @@ def train_tokenizer(
         }
 
     fit(tokenizer, losses, schedule, checkpoint)
-
-
-@torch.no_grad()
-def joint_errors(tokenizer: MotionTokenizer, clips: Iterable[Motion]) -> dict[str, float]:
-    """Mean distance, in millimetres, between the 22 joints of clips and of their reconstructions.
-
-    "pose" compares each frame over the same spot and heading. "path" adds the root's drift over 4 s windows.
-    """
-    errors: dict[str, list[np.ndarray]] = {"pose": [], "path": []}
-    for clip in clips:
-        real = features.to_features(clip)[: len(clip) // FRAMES_PER_TOKEN * FRAMES_PER_TOKEN]
-        rebuilt = tokenizer.decode(tokenizer.encode(torch.from_numpy(real).float()[None].to(DEVICE)))[0].cpu().numpy()
-        on_track = np.concatenate([real[:, : TURN + 1], rebuilt[:, TURN + 1 :]], axis=1)
-        for start in range(0, len(real), window := round(4 * clip.fps)):
-            truth, pose, path = (
-                features.from_features(x[start : start + window], clip.fps).positions()
-                for x in (real, on_track, rebuilt)
-            )
-            errors["pose"].append(np.linalg.norm(pose - truth, axis=-1))
-            errors["path"].append(np.linalg.norm(path - truth, axis=-1))
-    return {name: 1000 * float(np.concatenate(parts).mean()) for name, parts in errors.items()}

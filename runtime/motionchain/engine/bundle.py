@@ -1,64 +1,71 @@
-"""A bundle's three graphs, on ONNX Runtime."""
+"""A bundle, opened on a device."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 from tokenizers import Tokenizer
 
-from .manifest import GRAPHS, OPENING, VOCABULARY, read_manifest
+from .devices import Device, DeviceName
+from .manifest import ANSWERS, GRAPHS, TABLES, VOCABULARY, read_manifest
 
 DEFAULT_BUNDLE = Path(__file__).parent.parent / "bundle"
 
+_PIECE = 960  # tokens that the observer is given at a time
+_OVERLAP = 32  # and on each side of those: more than its reach
+
 
 class Reading(NamedTuple):
-    """What the model makes of a command."""
+    """What the model makes of a text."""
 
-    meaning: np.ndarray  # [slots, width]: what later turns can refer to
-    memory: np.ndarray  # the keys and values that decoder steps attend to
+    memory: np.ndarray  # [entries, 2 * layers, channels]: the keys and values that decoder steps attend to
+    near: np.ndarray  # a score for each action, of how near the words come to it
     odds: list[np.ndarray]  # for each slot, a probability for each of the manifest's names
 
 
 class Bundle:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: DeviceName = "auto") -> None:
         self.manifest = manifest = read_manifest(folder)
-        options = onnxruntime.SessionOptions()
-        # A step is too small to share out: more threads gain little, and cost much when other programs run.
-        options.intra_op_num_threads = 1
-        self._reader, self._step, self._frames = (
-            onnxruntime.InferenceSession(folder / f"{graph}.onnx", options, ["CPUExecutionProvider"])
-            for graph in GRAPHS
-        )
-        self._vocabulary = Tokenizer.from_file(str(folder / VOCABULARY))
-        self._vocabulary.enable_truncation(manifest.text_tokens)
-        self._vocabulary.encode_special_tokens = True  # a typed "[SEP]" is text like any other
-        with np.load(folder / OPENING) as opening:
-            self.opening = dict(opening)
-        self._history_shape = [int(size) for size in manifest.graphs["reader"].inputs["history"].shape]
-        self.noise_shape = [int(size) for size in manifest.graphs["step"].inputs["noise"].shape[1:]]
+        self.device = Device.choose(device, manifest)
+        self.sessions = {graph: self.device.open(folder, manifest, graph) for graph in GRAPHS}
+        self.vocabulary, self.answers = (Tokenizer.from_file(str(folder / name)) for name in (VOCABULARY, ANSWERS))
+        self.vocabulary.enable_truncation(manifest.text_tokens)
+        self.vocabulary.encode_special_tokens = True  # a typed "[SEP]" is text like any other
+        with np.load(folder / TABLES) as tables:
+            self.opening: np.ndarray = tables["opening"]  # [tokens, depth]: standing still
+            self._anchors: np.ndarray = tables["anchors"]  # a memory entry for each value of each slot
+        self._first_anchors = np.cumsum([0, *map(len, manifest.names[:-1])])
+        self.layers = self._anchors.shape[1] // 2
+        self.turns = manifest.graphs["reader"].inputs["history"].size(1)  # earlier ones that a text is read with
 
-    @property
-    def turns(self) -> int:
-        """How many earlier turns a command is read with."""
-        return self._history_shape[1]
+    def read(self, text: str, earlier: Sequence[Sequence[int]] = ()) -> Reading:
+        """`earlier` holds the action, side, pace and gesture of earlier turns, the oldest first."""
+        history = np.full((1, self.turns, len(self.manifest.names) - 1), -1)
+        for age, values in enumerate(earlier[::-1][: self.turns]):
+            history[0, age] = values
+        inputs = {"ids": np.array([self.vocabulary.encode(text).ids]), "history": history}
+        memory, near, *odds = (output[0] for output in self.sessions["reader"].run(None, inputs))
+        return Reading(memory, near, odds)
 
-    def read(self, text: str, earlier: list[np.ndarray]) -> Reading:
-        """`earlier` holds the meanings of up to `turns` turns, the oldest first."""
-        history = np.zeros(self._history_shape, np.float32)
-        for age, meaning in enumerate(reversed(earlier)):
-            history[0, age] = meaning
-        ids = np.array([self._vocabulary.encode(text).ids], np.int64)
-        meaning, memory, *odds = (output[0] for output in self._reader.run(None, {"ids": ids, "history": history}))
-        return Reading(meaning, memory, odds)
+    def recall(self, values: Sequence[int]) -> np.ndarray:
+        """The memory for a meaning that no text stands behind, from a value of each slot."""
+        return self._anchors[self._first_anchors + values]
 
-    def step(
-        self, codes: np.ndarray, phase: np.ndarray, memory: np.ndarray, past: np.ndarray, noise: np.ndarray
-    ) -> list[np.ndarray]:
-        """One cached step for a batch: the next codes, whether the action has ended, and the new keys and values."""
-        inputs = {"codes": codes, "phase": phase, "memory": memory, "past": past, "noise": noise}
-        return self._step.run(["next_codes", "ended", "present"], inputs)
+    def observe(self, features: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Codes [tokens, depth] for the features of whole tokens, and the odds [tokens, values] of four slots."""
+        patches = features.astype(np.float32).reshape(-1, self.manifest.frames_per_token, features.shape[1])
+        pieces = []
+        for start in range(0, len(patches), _PIECE):
+            lead = min(start, _OVERLAP)
+            piece = patches[None, start - lead : start + _PIECE + _OVERLAP]
+            pieces.append(
+                [x[0, lead : lead + _PIECE] for x in self.sessions["observer"].run(None, {"features": piece})]
+            )
+        codes, *odds = map(np.concatenate, zip(*pieces, strict=True))
+        return codes, odds
 
-    def frames(self, codes: np.ndarray) -> np.ndarray:
-        """Features [batch, frames, SIZE] for all but the first `reach` of the tokens [batch, tokens, depth]."""
-        return self._frames.run(None, {"codes": codes})[0]
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        """Features for a whole sequence of tokens [tokens, depth] at once, with nothing before it."""
+        padded = np.concatenate([codes[[0] * self.manifest.reach], codes])
+        return self.sessions["frames"].run(None, {"codes": padded[None]})[0][0]

@@ -2,15 +2,19 @@
 
 import hashlib
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-GRAPHS = ("reader", "step", "frames")
+GRAPHS = ("reader", "observer", "step", "store", "frames", "words")
 VOCABULARY = "vocabulary.json"
-OPENING = "opening.npz"
-FILES = (*(f"{graph}.onnx" for graph in GRAPHS), VOCABULARY, OPENING)
+ANSWERS = "answers.json"
+TABLES = "tables.npz"
+FILES = (*(f"{graph}.onnx" for graph in GRAPHS), VOCABULARY, ANSWERS, TABLES)
+
+Precision = Literal["int8", "int4", "float16", "float32"]
 
 
 class Port(msgspec.Struct, frozen=True):
@@ -18,6 +22,9 @@ class Port(msgspec.Struct, frozen=True):
 
     type: str
     shape: list[int | str]
+
+    def size(self, axis: int) -> int:
+        return int(self.shape[axis])
 
 
 class Signature(msgspec.Struct, frozen=True):
@@ -33,12 +40,12 @@ class Traits(msgspec.Struct, frozen=True):
     sided: bool
     paced: bool
     free_arms: bool  # a gesture can go with it
-    counted: bool  # the model marks its repetitions
+    counted: Literal["", "steps", "times"]  # what the model's beats mark in it
 
 
 class Manifest(msgspec.Struct, frozen=True):
     format: int
-    precision: str
+    precision: Precision
     fps: int
     frames_per_token: int
     codes_per_token: int
@@ -46,9 +53,12 @@ class Manifest(msgspec.Struct, frozen=True):
     window: int  # earlier tokens whose keys and values a step reads
     oldest_phase: int
     ended_phase: int
+    speaking_phase: int  # plus a Voice
     temperature: float
     text_tokens: int  # the most that are read of a command
-    names: list[list[str]]  # values of the action, side, pace and gesture slots; action 0 declines
+    names: list[list[str]]  # values of the action, side, pace, gesture and kind slots; action 0 declines
+    actions: dict[str, Traits]
+    rest: str  # the action of a character that has nothing to do
     graphs: dict[str, Signature]
     sha256: dict[str, str]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -74,14 +74,9 @@ class Motion:
     def sample(self, at: np.ndarray, fps: float) -> Self:
         """The frames at these fractional indices, as a clip of rate `fps`. The ends are held."""
         at = np.clip(at, 0, len(self) - 1)
-        before, after = np.floor(at).astype(int), np.ceil(at).astype(int)
-        weight = (at - before)[:, None]
-        return type(self)(
-            self.root[before] * (1 - weight) + self.root[after] * weight,
-            nlerp(self.rotations[before], self.rotations[after], weight[:, None]),
-            self.contacts[before] & self.contacts[after],
-            fps,
-        )
+        ends = (near(at).astype(int) for near in (np.floor, np.ceil))
+        before, after = (type(self)(self.root[i], self.rotations[i], self.contacts[i], fps) for i in ends)
+        return between(before, after, at % 1, fps)
 
     def resample(self, fps: float) -> Self:
         """The same motion, as long to the nearest frame, at another rate."""
@@ -94,3 +89,16 @@ class Motion:
         """Left and right swapped."""
         rotations = self.rotations[:, skeleton.MIRRORED] * (1, -1, -1, 1)
         return type(self)(self.root * (-1, 1, 1), rotations, self.contacts[:, [1, 0, 3, 2]], self.fps)
+
+
+M = TypeVar("M", bound=Motion)
+
+
+def between(before: M, after: M, weights: np.ndarray, fps: float) -> M:
+    """For each frame of `before`, the pose that lies this share of the way to the same frame of `after`."""
+    return type(before)(
+        before.root + (after.root - before.root) * weights[:, None],
+        nlerp(before.rotations, after.rotations, weights[:, None, None].astype(before.rotations.dtype)),
+        before.contacts & after.contacts,
+        fps,
+    )

@@ -67,14 +67,17 @@ def to_features(motion: Motion) -> np.ndarray:
 
 
 def place(features: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Put frames [frames, SIZE] into the world, after a frame at `start` (x, z, heading).
+    """Put frames [..., frames, SIZE] into the world, after a frame at `start` [..., 3]: x, z and heading.
 
-    Returns the hips' positions [frames, 3], world rotation matrices [frames, 22, 3, 3] and headings [frames].
+    Returns the hips' positions [..., frames, 3], world rotation matrices [..., frames, 22, 3, 3] and headings.
     """
-    angles = start[2] + np.cumsum(features[:, TURN])
-    ground = start[1] + 1j * start[0] + np.cumsum((features[:, 1] + 1j * features[:, 0]) * np.exp(1j * angles))
-    root = np.stack([ground.imag, features[:, HEIGHT], ground.real], axis=-1)
-    return root, about_y(angles)[:, None] @ from_axes(features[:, AXES]), angles
+    angles = start[..., 2:] + np.cumsum(features[..., TURN], -1)
+    moves = (features[..., 1] + 1j * features[..., 0]) * np.exp(1j * angles)
+    ground = start[..., 1:2] + 1j * start[..., :1] + np.cumsum(moves, -1)
+    root = np.stack([ground.imag, features[..., HEIGHT], ground.real], axis=-1)
+    # Turning all of a frame's axes in one product is far cheaper than turning each joint's matrix.
+    axes = features[..., AXES].reshape(*angles.shape, -1, 3) @ about_y(-angles)
+    return root, from_axes(axes.reshape(*angles.shape, -1)), angles
 
 
 def from_features(features: np.ndarray, fps: float) -> Motion:

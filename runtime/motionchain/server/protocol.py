@@ -10,12 +10,14 @@ from msgspec import Meta
 
 from ..character import MAX_TEXT
 from ..clip import Clip
+from ..motion.clip import Motion
 from ..motion.rotations import unit
 from ..motion.skeleton import JOINTS
 
 VERSION = 1
 PATH = f"/v{VERSION}"
-MAX_MESSAGE = 16_384  # bytes, from a client
+MAX_MESSAGE = 2**18  # bytes, from a client
+MAX_MOTION = 30  # seconds, in a prompt
 
 Number = Annotated[int, Meta(ge=0, lt=2**32)]
 
@@ -44,6 +46,7 @@ class Say(Request, kw_only=True):
     stream: Number
     text: Annotated[str, Meta(max_length=MAX_TEXT)]
     frame: Number | None = None
+    motion: bytes | None = None  # packed frames, at the stream's rate
 
 
 class Download(Request, kw_only=True):
@@ -53,6 +56,10 @@ class Download(Request, kw_only=True):
 
 class Leave(Request, kw_only=True):
     stream: Number
+
+
+class Status(Request, kw_only=True):
+    pass
 
 
 class Answer(msgspec.Struct, tag_field="type", tag=str.lower, kw_only=True):
@@ -65,6 +72,7 @@ class Hello(Answer, kw_only=True):
     parents: list[int]
     offsets: list[list[float]]
     actions: list[str]
+    descriptions: list[str]
 
 
 class Stream(Answer, kw_only=True):
@@ -78,6 +86,7 @@ class Stream(Answer, kw_only=True):
 class Reply(Answer, kw_only=True):
     stream: int
     understood: bool
+    moved: bool
     text: str
     turn: int
     frame: int
@@ -94,12 +103,23 @@ class Left(Answer, kw_only=True):
     stream: int
 
 
+class Load(Answer, kw_only=True):
+    characters: int
+    capacity: int
+    device: str
+    resident: int  # bytes
+    cpu: float  # seconds, since the server started
+    stages: list[str]
+    seconds: list[float]  # spent in each of those
+
+
 class Error(Answer, kw_only=True):
     message: str
 
 
-REQUESTS = msgspec.json.Decoder(Spawn | Watch | Say | Download | Leave)
-ANSWERS = msgspec.json.Decoder(Hello | Stream | Reply | File | Left | Error)
+AnyRequest = Spawn | Watch | Say | Download | Leave | Status
+REQUESTS = msgspec.json.Decoder(AnyRequest)
+ANSWERS = msgspec.json.Decoder(Hello | Stream | Reply | File | Left | Load | Error)
 
 
 def to_text(message: Request | Answer) -> str:
@@ -110,9 +130,9 @@ def to_text(message: Request | Answer) -> str:
 class Header(NamedTuple):
     stream: int
     sequence: int  # counts this stream's messages
-    turn: int  # counts the character's understood commands
+    turn: int  # counts the character's commands
     first: int  # the first frame's index
-    time: float  # the first frame's, in seconds since the character was spawned
+    time: float  # of sending, in seconds since the character was spawned
 
 
 _KIND_FRAMES = 1
@@ -122,7 +142,7 @@ _BITS = 1 << np.arange(4)
 FRAME_BYTES = _FRAME.itemsize
 
 
-def pack_frames(clip: Clip) -> bytes:
+def pack_frames(clip: Motion) -> bytes:
     frames = np.empty(len(clip), _FRAME)
     frames["root"], frames["contacts"] = clip.root, clip.contacts @ _BITS
     frames["rotations"] = np.rint(clip.rotations * 32767)
@@ -130,6 +150,8 @@ def pack_frames(clip: Clip) -> bytes:
 
 
 def unpack_frames(packed: bytes, fps: float) -> Clip:
+    if len(packed) % FRAME_BYTES:
+        raise ValueError(f"a motion is frames of {FRAME_BYTES} bytes each, and {len(packed)} bytes are not")
     frames = np.frombuffer(packed, _FRAME)
     contacts = frames["contacts"][:, None] & _BITS > 0
     return Clip(frames["root"].astype(float), unit(frames["rotations"].astype(float)), contacts, fps)

@@ -1,7 +1,9 @@
 """Start the server."""
 
-from collections.abc import Collection
-from contextlib import AbstractAsyncContextManager
+import asyncio
+import gc
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
 from functools import partial
 
 from websockets.asyncio import server
@@ -13,13 +15,18 @@ from .site import screen
 from .stage import Stage
 
 
-def serve(
-    controller: Controller, host: str = "127.0.0.1", port: int = 8765, origins: Collection[str] = ()
-) -> AbstractAsyncContextManager[server.Server]:
-    """Use with `async with`. `origins` are other sites whose pages may connect, such as "http://localhost:5173"."""
-    stage = Stage(controller)
-    controller.character(0).say("stand")  # the first run of a graph is slow; no user should wait for it
-    return server.serve(
+@asynccontextmanager
+async def serve(
+    controller: Controller,
+    host: str = "127.0.0.1",
+    port: int = 8765,
+    origins: Collection[str] = (),
+    capacity: int | None = None,
+) -> AsyncIterator[server.Server]:
+    """`origins` are other sites whose pages may connect, such as "http://localhost:5173"."""
+    stage = Stage(controller, capacity)
+    gc.freeze()  # a full collection over what is loaded by now would take longer than a frame
+    listening = server.serve(
         lambda socket: Connection(stage, socket).run(),
         host,
         port,
@@ -28,3 +35,7 @@ def serve(
         compression=None,
         close_timeout=1,
     )
+    async with listening as running, asyncio.TaskGroup() as tasks:
+        clock = tasks.create_task(stage.run())
+        yield running
+        clock.cancel()

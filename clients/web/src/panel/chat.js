@@ -10,6 +10,9 @@ const EXAMPLES = [
   "do a cartwheel",
   "dance",
   "faster",
+  "walk and wave",
+  "jump twice, then bow",
+  "what did you just do?",
 ];
 const KEPT = 200; // lines of the conversation, and commands to recall
 

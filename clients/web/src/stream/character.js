@@ -27,7 +27,7 @@ export class Character {
     this.seed = answer.seed;
     this.#connection = connection;
     this.#stream = answer.stream;
-    this.#player = new Player(answer, LEAD, seconds());
+    this.#player = new Player(answer, seconds());
     connection.onframes = (message) => this.#receive(message);
   }
 
@@ -40,7 +40,7 @@ export class Character {
   async say(text) {
     const sent = seconds();
     const reply = await this.#connection.request("say", { stream: this.#stream, text });
-    if (reply.understood) {
+    if (reply.moved) {
       this.#sent.set(reply.turn, { sent, server: reply.milliseconds });
       this.#report(reply.turn);
     }

@@ -7,7 +7,7 @@ const HEADER_BYTES = 28;
 const FRAME_BYTES = 192;
 const JOINTS = 22;
 
-/** Returns {stream, turn, first, frames}, or null for a message of another kind. A frame is a pose with `contacts`. */
+/** Returns {stream, turn, first, time, frames}, or null for a message of another kind. A frame is a pose with `contacts`. */
 export function decodeFrames(bytes) {
   const view = new DataView(bytes);
   if (view.getUint16(0, true) !== KIND_FRAMES) return null;
@@ -15,6 +15,7 @@ export function decodeFrames(bytes) {
     stream: view.getUint32(4, true),
     turn: view.getUint32(12, true),
     first: view.getUint32(16, true),
+    time: view.getFloat64(20, true),
     frames: times(view.getUint16(2, true), (frame) => decodeFrame(view, HEADER_BYTES + frame * FRAME_BYTES)),
   };
 }

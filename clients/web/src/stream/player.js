@@ -9,28 +9,23 @@ const FADE = 0.2; // seconds over which a break in the motion is smoothed away
 
 export class Player {
   #fps;
-  #lead;
   #clock;
   #buffer;
-  #turn = null;
   #seam = null;
 
-  /** Takes the `stream` answer, the `lead` that was asked for, and when the answer arrived. */
-  constructor({ fps, frame }, lead, now) {
+  /** Takes the `stream` answer, and when it arrived. */
+  constructor({ fps, frame }, now) {
     this.#fps = fps;
-    this.#lead = lead;
     this.#clock = new Clock(frame / fps, now);
     this.#buffer = new FrameBuffer(Math.ceil(KEPT * fps));
   }
 
-  receive({ turn, first, frames }, now) {
+  receive({ time, first, frames }, now) {
     const shown = this.pose(now);
     const before = this.#index(now);
     const intact = Math.min(first, this.#buffer.end) - 1;
     this.#buffer.put(first, frames);
-    // A turn's first message is sent ahead of the usual pace, so it says nothing of the time.
-    if (turn === this.#turn) this.#clock.observe((this.#buffer.end - 1) / this.#fps - this.#lead, now);
-    this.#turn = turn;
+    this.#clock.observe(time, now);
 
     // The present changes if a command replaced it, frames came too late for it, or the clock jumped.
     const after = this.#index(now);

@@ -1,0 +1,112 @@
+"""Rewrite a float32 graph's large matrix products in a smaller type.
+
+Each row of activations gets a scale of its own. ONNX Runtime's dynamic quantisation takes one scale for a whole batch,
+which would make a character's motion depend on who shares it. The same scale keeps T5's large activations inside the
+range of float16; residuals, norms and softmax stay float32.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+import onnx
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from motionchain.engine.manifest import Precision
+
+_LARGE = 40_000  # weights in a matrix worth converting. Codebooks have fewer, and stay exact: fine codes lie close
+_EMBEDDING = 500_000  # and in a table of word vectors
+_BLOCK = 32  # weights that share a scale, in int4
+_ORT = "com.microsoft"
+
+
+def convert(model: onnx.ModelProto, precision: Precision) -> None:
+    rewriter = _Rewriter(model.graph, precision)
+    nodes = [new for node in model.graph.node for new in rewriter.rewrite(node)]
+    used = {name for node in nodes for name in node.input}
+    del model.graph.initializer[:]
+    casts = []
+    for name, weight in rewriter.weights.items():
+        if name not in used:
+            continue
+        # Checkpoints hold float16, so most weights lose nothing by being stored so. ONNX Runtime casts them as it loads.
+        if weight.dtype == np.float32 and weight.size > 1000 and (weight.astype(np.float16) == weight).all():
+            casts.append(helper.make_node("Cast", [f"{name}.half"], [name], to=TensorProto.FLOAT))
+            name, weight = f"{name}.half", weight.astype(np.float16)
+        model.graph.initializer.append(numpy_helper.from_array(weight, name))
+    nodes = [NodeProto.FromString(node.SerializeToString()) for node in (*casts, *nodes)]
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
+    if any(node.domain == _ORT for node in nodes):
+        model.opset_import.append(helper.make_opsetid(_ORT, 1))
+
+
+class _Rewriter:
+    def __init__(self, graph: onnx.GraphProto, precision: Precision) -> None:
+        self.weights = {weight.name: numpy_helper.to_array(weight) for weight in graph.initializer}
+        self._precision, self._names = precision, (f"converted_{number}" for number in count())
+        self._scaled: dict[str, tuple[str, str]] = {}
+        self._nodes: list[NodeProto] = []
+
+    def rewrite(self, node: NodeProto) -> Iterator[NodeProto]:
+        weight = self.weights.get(node.input[node.op_type != "Gather"] if len(node.input) > 1 else "")
+        size = weight.size if weight is not None and weight.ndim == 2 and self._precision != "float32" else 0
+        self._nodes = []
+        if weight is not None and node.op_type in ("MatMul", "Gemm") and size >= _LARGE:
+            transposed = any(attribute.name == "transB" and attribute.i for attribute in node.attribute)
+            product = self._product(node.input[0], weight.T if transposed else weight)
+            if len(node.input) > 2:
+                self._add("Add", product, node.input[2])
+        elif (
+            weight is not None
+            and node.op_type == "Gather"
+            and size >= _EMBEDDING
+            and weight.shape[1] > 64
+            and self._precision != "float16"
+        ):
+            scales = np.abs(weight).max(1, keepdims=True).clip(1e-12) / 127
+            rows = self._add("Gather", np.rint(weight / scales).astype(np.int8), node.input[1])
+            self._add("Mul", self._add("Cast", rows, to=TensorProto.FLOAT), self._add("Gather", scales, node.input[1]))
+        else:
+            yield node
+            return
+        self._nodes[-1].output[0] = node.output[0]
+        yield from self._nodes
+
+    def _product(self, x: str, weight: np.ndarray) -> str:
+        if self._precision == "int4":
+            return self._blockwise(x, weight)
+        if x not in self._scaled:
+            peak = self._add("Max", self._add("ReduceMax", self._add("Abs", x), np.array([-1])), np.float32(1e-12))
+            unit = self._add("Div", x, peak)
+            if self._precision == "float16":
+                self._scaled[x] = self._add("Cast", unit, to=TensorProto.FLOAT16), peak
+            else:
+                self._scaled[x] = self._add("QuantizeLinear", unit, np.float32(1 / 127), np.uint8(128)), peak
+        small, peak = self._scaled[x]
+        if self._precision == "float16":
+            product = self._add("Cast", self._add("MatMul", small, weight.astype(np.float16)), to=TensorProto.FLOAT)
+        else:
+            # Seven-bit weights, because eight can overflow the 16-bit sums of x86 processors without VNNI.
+            scales = np.abs(weight).max(0).clip(1e-12) / 63
+            inputs = small, np.rint(weight / scales).astype(np.int8), np.float32(1 / 127), scales, np.uint8(128)
+            product = self._add("MatMulIntegerToFloat", *inputs, domain=_ORT)
+        return self._add("Mul", product, peak)
+
+    def _blockwise(self, x: str, weight: np.ndarray) -> str:
+        inputs, outputs = weight.shape
+        blocks = np.pad(weight.T, ((0, 0), (0, -inputs % _BLOCK))).reshape(outputs, -1, _BLOCK)
+        # The weight of greatest size maps to -8, so that all 16 levels are used.
+        scales = np.take_along_axis(blocks, np.abs(blocks).argmax(-1)[..., None], -1) / -8
+        levels = (np.rint(blocks / np.where(scales == 0, 1, scales)).clip(-8, 7) + 8).astype(np.uint8)
+        packed = levels[..., ::2] | levels[..., 1::2] << 4
+        shape = {"K": inputs, "N": outputs, "bits": 4, "block_size": _BLOCK, "accuracy_level": 4}
+        return self._add("MatMulNBits", x, packed, scales[..., 0], domain=_ORT, **shape)
+
+    def _add(self, operator: str, *inputs: str | np.ndarray | np.generic, domain: str = "", **attributes: int) -> str:
+        names = [value if isinstance(value, str) else next(self._names) for value in inputs]
+        self.weights |= {
+            name: np.asarray(value) for name, value in zip(names, inputs, strict=True) if name is not value
+        }
+        self._nodes.append(helper.make_node(operator, names, [next(self._names)], domain=domain, **attributes))
+        return self._nodes[-1].output[0]

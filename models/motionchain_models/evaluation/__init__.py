@@ -1,0 +1,1 @@
+"""Measure a bundle, on subjects and wordings that training never sees."""
