@@ -17,7 +17,7 @@ class Action(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One table of repertoire.toml."""
 
     about: str
-    once: bool = False  # it happens once, and is followed by the nearest of `then`
+    once: bool = False  # it happens once, and is followed by one of `then`: the one it interrupted, or the nearest
     then: tuple[str, ...] = ("stand",)
     side: str = ""  # what left and right mean, if anything
     paced: bool = True  # it has a slow and a fast form

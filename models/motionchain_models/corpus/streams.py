@@ -93,7 +93,7 @@ class Performer:
 
     def _obey(self, tape: "_Tape", label: Label, rng: np.random.Generator) -> tuple[int, int | None]:
         """Play a command out. Returns the frames at which its action was reached and, if it is one-shot, over."""
-        action = repertoire()[label.action]
+        action, before = repertoire()[label.action], tape.sources[-1].label.action
         if action.once or tape.take not in self.takes[label]:
             self._reach(tape, [label], rng)
         arrival = len(tape)
@@ -101,8 +101,8 @@ class Performer:
             self._hold(tape, label, int(rng.integers(FPS, 5 * FPS)), rng)
             return arrival, None
         tape.play(len(tape.take) - 1)
-        end = len(tape)
-        self._hold(tape, self._reach(tape, [Label(name) for name in action.then], rng), int(rng.integers(4, 36)), rng)
+        end, then = len(tape), [Label(name) for name in ([before] if before in action.then else action.then)]
+        self._hold(tape, self._reach(tape, then, rng), int(rng.integers(4, 36)), rng)
         return arrival, end
 
     def _beats(self, sources: list["_Source"], turn: Turn) -> list[bool]:

@@ -134,7 +134,10 @@ def _straighten(frames: np.ndarray, action: Action) -> np.ndarray:
     """Take out the turning and the drift that the action does not ask for."""
     turned = frames[:, TURN].sum()
     if action.degrees:
-        return _turning(frames, np.copysign(np.radians(action.degrees), turned))
+        # Steps before the turn begins look like the gait itself, and the model would lose its place among them.
+        done = np.cumsum(frames[:, TURN]) / turned
+        first, last = max(0, np.argmax(done > 0.06) - 3), np.argmax(done > 0.97) + 4
+        return _turning(frames[first:last], np.copysign(np.radians(action.degrees), turned))
     if action.once:
         return _steadied(_turning(frames, 0), looped=False) if abs(turned) < _INCIDENTAL else frames
     frames = _steadied(frames, looped=True)

@@ -58,7 +58,7 @@ class Dialogues:
             case "":
                 return label
             case "quit":
-                return now._replace(gesture="") if _gesture(now) == label.action else STAND
+                return now._replace(gesture="") if now.gesture and repertoire()[label.action].gesture else STAND
             case "also":
                 free = repertoire()[now.action].free_arms
                 return now._replace(gesture=label.gesture) if free else gestures()[label.gesture]

@@ -10,7 +10,7 @@ from motionchain.engine.meaning import Kind
 
 from ..corpus.repertoire import DECLINED, STAND, Label, draw_label, gestures, repertoire
 from .answers import phrases
-from .wordings import as_typed, expand, framed, patterns, phrase, pick, with_side, word
+from .wordings import as_typed, expand, framed, mistyped, patterns, phrase, pick, with_side, word
 
 _THEN = (
     " then ",
@@ -57,6 +57,24 @@ def _command(rng: np.random.Generator) -> Utterance:
     if not repertoire()[label.action].free_arms and label != STAND and rng.random() < 0.015:
         label = label._replace(gesture=pick(list(gestures()), rng))  # the action is still asked for
     return Utterance(word(label, rng), label)
+
+
+def _terse(rng: np.random.Generator) -> Utterance:
+    """In a short command, a slip of the finger leaves little else to go by."""
+    if rng.random() < 0.15:
+        refers = pick(list(patterns("followups*")), rng)
+        label = Label("", pick(("left", "right"), rng))
+        text = expand(patterns("followups*")[refers]["train"][:5], rng, side=label.side)
+    else:
+        label, refers = draw_label(rng)._replace(pace="", gesture=""), ""
+        text = phrase(label, "plain", rng)
+    words = text.split()
+    lengths = np.array([len(word) ** 2 * (len(word) > 2) for word in words])
+    if lengths.any() and rng.random() < 0.65:
+        index = rng.choice(len(words), p=lengths / lengths.sum())
+        words[index] = mistyped(words[index], rng)
+    text = " ".join(words)
+    return Utterance(framed("order", text, rng) if rng.random() < 0.25 else text, label, refers)
 
 
 def _declined(rng: np.random.Generator) -> Utterance:
@@ -145,16 +163,17 @@ def _question(rng: np.random.Generator) -> Utterance:
 
 def _chain(rng: np.random.Generator) -> Utterance:
     """Single-turn tasks, chained at random."""
-    form, count = pick(("orders", "orders", "orders", "captions"), rng), pick((2, 2, 2, 2, 3, 3, 4), rng)
-    labels = [
-        draw_label(rng) if rng.random() < 0.3 else draw_label(rng)._replace(pace="", gesture="") for _ in range(count)
-    ]
+    form, count = pick(("plain", "plain", "orders", "captions"), rng), pick((2, 2, 2, 2, 2, 3, 3, 4), rng)
+    labels = [draw_label(rng) for _ in range(count)]
+    labels = [label if rng.random() < 0.2 else label._replace(pace="", gesture="") for label in labels]
+    if labels[0].side and rng.random() < 0.15:
+        labels[1] = labels[0]._replace(side="left" if labels[0].side == "right" else "right")
     parts = [phrase(label, "bare" if rng.random() < 0.1 else form, rng) for label in labels]
     first, second = (repertoire()[label.action] for label in labels[:2])
     # "Stop and wave", "walk and wave" and "wave and wave" each ask for one thing.
-    one = labels[0] == STAND or labels[0].action == labels[1].action
+    one = labels[0] == STAND or labels[0][:2] == labels[1][:2]
     one |= (first.free_arms and second.gesture) or (first.gesture and second.free_arms)
-    joins = [pick(_THEN if (one and count == 2) or rng.random() < 0.5 else _AND, rng) for _ in parts[1:]]
+    joins = [pick(_THEN if (one and count == 2) or rng.random() < 0.3 else _AND, rng) for _ in parts[1:]]
     if joins[-1] in _THEN[:4] and rng.random() < 0.25:
         parts[-1] = pick((_followup, _followup, _declined), rng)(rng).text
     parts = [framed("amount", part, rng) if rng.random() < 0.2 else part for part in parts]
@@ -171,14 +190,15 @@ def _chain(rng: np.random.Generator) -> Utterance:
 _Shares = dict[Callable[[np.random.Generator], Utterance], float]
 _SINGLE_TURN: _Shares = {_command: 82, _declined: 11, _negated: 4, _kept_up: 2, _counted: 1}
 _CONVERSATION: _Shares = {
-    _command: 46,
+    _command: 41,
+    _terse: 12,
     _declined: 10,
     _negated: 4.5,
     _kept_up: 2,
     _counted: 1.5,
     _followup: 10,
     _named_followup: 4,
-    _edit: 3.5,
-    _question: 10,
-    _chain: 8.5,
+    _edit: 2.5,
+    _question: 8,
+    _chain: 9,
 }

@@ -12,7 +12,6 @@ Lists named `everyday` (plain wordings) and `test` (rarer ones) are held out fro
 """
 
 import re
-import string
 import tomllib
 from collections.abc import Sequence
 from functools import cache
@@ -26,6 +25,7 @@ from .answers import phrases
 T = TypeVar("T")
 
 DEFAULT_SIDE = "right"  # for "wave" or "kick" with no side named
+_KEYS = "qwertyuiop asdfghjkl zxcvbnm"
 
 
 @cache
@@ -71,10 +71,12 @@ def with_side(options: list[str], side: str) -> list[str]:
 
 
 def phrase(label: Label, form: str, rng: np.random.Generator) -> str:
-    """A label as one of "orders", "captions", "bare" and "gerunds", with no frame around it."""
+    """A label as one of "orders", "plain" orders, "captions", "bare" and "gerunds", with no frame around it."""
     table = patterns("actions/*")[label.action]
     implied = form == "orders" and label.pace in table and rng.random() < 0.5
-    if form == "gerunds":
+    if form == "plain":
+        options, form = with_side(_plain_orders(label.action), label.side), "orders"
+    elif form == "gerunds":
         options = with_side(phrases()[label.action].gerunds, label.side)
     else:
         options = with_side(table[label.pace if implied else form], label.side)
@@ -90,6 +92,15 @@ def phrase(label: Label, form: str, rng: np.random.Generator) -> str:
     elif not repertoire()[label.action].paced and form != "bare" and rng.random() < 0.1:
         text = framed(pick(("slow", "fast"), rng), text, rng)  # an action with one pace is still asked for
     return _with_gesture(text, label, form, rng) if label.gesture else text
+
+
+@cache
+def _plain_orders(action: str) -> list[str]:
+    """The few that most people would use: its own name and verb, and the first of its orders."""
+    own = phrases()[action]
+    verbs = [action.replace("_", " "), own.verb[0].format(my="your")]
+    sided = [f"{verbs[0]} {{side}}", f"{verbs[1]} {own.side.replace('{my}', 'your')}"] if own.side else []
+    return verbs + sided + patterns("actions/*")[action]["orders"][:4]
 
 
 def _with_gesture(text: str, label: Label, form: str, rng: np.random.Generator) -> str:
@@ -121,11 +132,18 @@ def word(label: Label, rng: np.random.Generator) -> str:
     return framed("aside", text, rng) if rng.random() < 0.13 else text
 
 
+def mistyped(word: str, rng: np.random.Generator) -> str:
+    """With a letter dropped, doubled or swapped with the next, or a neighbouring key struck for it or with it."""
+    at = rng.integers(1, len(word))
+    near = _KEYS[min(max(_KEYS.find(word[at]) + pick((-1, 1), rng), 0), len(_KEYS) - 1)].strip()
+    swapped = word[at + 1 : at + 2] + word[at] + word[at + 2 :]
+    slips = word[at + 1 :], swapped, swapped, word[at] + word[at:], near + word[at + pick((0, 1), rng) :]
+    return word[:at] + pick(slips, rng)
+
+
 def as_typed(text: str, rng: np.random.Generator) -> str:
     """With the punctuation, and now and then the slips, of someone typing."""
     words = text.split()
-    if words and rng.random() < 0.25 and len(old := words[index := rng.integers(len(words))]) > 3:
-        at, letter = rng.integers(1, len(old) - 1), pick(string.ascii_lowercase, rng)
-        slips = (old[at + 1 :], old[at + 1] + old[at] + old[at + 2 :], old[at] + old[at:], letter + old[at + 1 :])
-        words[index] = old[:at] + pick(slips, rng)
+    if words and rng.random() < 0.25 and len(words[index := rng.integers(len(words))]) > 3:
+        words[index] = mistyped(words[index], rng)
     return " ".join(words) + pick(["", "", "", "", "", "", ".", ".", "!", "!!", "?", "..."], rng)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine.bundle import Reading
 from ..engine.crowd import Crowd
-from ..engine.meaning import QUESTIONS, Kind, Voice
+from ..engine.meaning import COMMANDS, QUESTIONS, Kind, Voice
 from ..engine.plans import NEVER, Cue
 from .amounts import Amount, read_amount
 from .captions import caption, narrate, write
@@ -21,6 +21,7 @@ MAX_ORDERS = 12  # in one utterance
 _MAX_CLAUSES = 30
 _SURE = 0.5  # the probability that an action needs before it is performed
 _SUGGESTIONS = 3
+_TOO_MUCH = f"That is too much at once: give me at most {MAX_ORDERS} things to do."
 
 
 class Declined(Exception):
@@ -101,24 +102,38 @@ class Conversation:
     def _kind(self, reading: Reading) -> str:
         return self._manifest.names[-1][reading.odds[-1].argmax()]
 
-    def _parts(self, text: str, reading: Reading, turns: list[_Turn]) -> Iterator[tuple[str, Reading]]:
+    def _parts(self, text: str, whole: Reading, turns: list[_Turn]) -> Iterator[tuple[str, Reading]]:
         """Each part is as many clauses as the model still reads as one command, after the turns as they then are."""
-        if self._kind(reading) != Kind.SEVERAL or len(spans := clauses(ordered := in_order(text))) < 2:
-            yield text, reading
+        several = self._kind(whole) == Kind.SEVERAL
+        rest = clauses(ordered := in_order(text) if several else text)
+        if len(rest) < 2 or not (several or any(clause.firm for clause in rest)):
+            yield text, whole
             return
-        for _ in range(MAX_ORDERS if len(spans) <= _MAX_CLAUSES else 0):
-            start, end = spans.pop(0)
+        if len(rest) > _MAX_CLAUSES:
+            raise Declined(_TOO_MUCH)
+        count = 0
+        while rest:
+            start, end, firm = rest.pop(0)
             reading = self._read(ordered[start:end], turns)
-            while spans and self._kind(longer := self._read(ordered[start : spans[0][1]], turns)) != Kind.SEVERAL:
-                end, reading = spans.pop(0)[1], longer
-            yield ordered[start:end], reading
-            if not spans:
-                return
-        raise Declined(f"That is too much at once: give me at most {MAX_ORDERS} things to do.")
+            while rest and not rest[0].firm:
+                if self._kind(longer := self._read(ordered[start : rest[0].end], turns)) == Kind.SEVERAL:
+                    break
+                end, reading = rest.pop(0).end, longer
+            # A remark beside a command ("great, now jump") asks for nothing. A step of a sequence cannot be skipped.
+            step = several and (firm or bool(rest and rest[0].firm))
+            if self._is_command(reading) or step:
+                if (count := count + 1) > MAX_ORDERS:
+                    raise Declined(_TOO_MUCH)
+                yield ordered[start:end], reading
+        if not count:
+            yield text, whole
+
+    def _is_command(self, reading: Reading) -> bool:
+        return reading.odds[0][1:].max() >= _SURE and self._kind(reading) in COMMANDS
 
     def _order(self, text: str, reading: Reading, turns: list[_Turn], fps: float, named: bool) -> Order:
         kind, label = self._kind(reading), Label.likeliest(self._manifest, reading.odds)
-        if reading.odds[0][1:].max() < _SURE or kind in (*QUESTIONS, Kind.SEVERAL):
+        if not self._is_command(reading):
             raise self._unknown(f'"{text}"' if named else "that", reading)
         try:
             amount = read_amount(text, fps)

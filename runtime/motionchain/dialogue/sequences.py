@@ -1,14 +1,16 @@
 """Find the places where a sequence of commands can be split. The model decides at which of them it is."""
 
 import re
+from typing import NamedTuple
 
 from .amounts import NUMBER
 
+_FIRM = r";|->|=>|→|\n|\b(?:then|after that|afterwards|followed by)\b"
 _JOINT = re.compile(
-    r"(?:\s*(?:[;!\n]|(?<=[a-z])[,.]|[,.](?!\d)|\b(?:and(?! a half)|then|before|after that|afterwards|next|"
-    r"followed by|finally)\b))+\s*",
+    rf"(?:\s*(?:{_FIRM}|!|(?<=[a-z])[,.]|[,.](?!\d)|(?<!\S)\d+[.)]\s|\b(?:and(?! a half)|before|next|finally|lastly)\b))+\s*",
     re.IGNORECASE,
 )
+_FILLER = re.compile(r"\W*(?:(?:all ?)?right|ok(?:ay)?|well|now|so|good|fine)\W+then\b", re.IGNORECASE)
 _BACKWARDS = (
     re.compile(rf"(?P<second>.*?\w),? after (?!that\b|{NUMBER}|an? |half )(?P<first>.+)", re.IGNORECASE),
     re.compile(r"before (?P<second>[^,]+),(?P<first>.+)", re.IGNORECASE),
@@ -23,7 +25,19 @@ def in_order(text: str) -> str:
     return text
 
 
-def clauses(text: str) -> list[tuple[int, int]]:
-    """The start and end of each stretch between two joints."""
-    edges = [0, *(edge for joint in _JOINT.finditer(text) for edge in joint.span()), len(text)]
-    return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if text[start:end].strip()]
+class Clause(NamedTuple):
+    start: int
+    end: int
+    firm: bool  # the joint before it is "then" or the like, which nothing but a sequence has
+
+
+def clauses(text: str) -> list[Clause]:
+    """The stretches between joints."""
+    start, firm, found = (filler.end() if (filler := _FILLER.match(text)) else 0), False, []
+    for joint in (*_JOINT.finditer(text, start), None):
+        end = joint.start() if joint else len(text)
+        if text[start:end].strip():
+            found.append(Clause(start, end, firm and bool(found)))
+        if joint:
+            start, firm = joint.end(), bool(re.search(_FIRM, joint[0], re.IGNORECASE))
+    return found
