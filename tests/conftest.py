@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from motionchain import Controller
-from motionchain_bench.latency import server_process
+from motionchain_bench.serving import server_process
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -18,7 +18,7 @@ def controller():
 @pytest.fixture(scope="session")
 def server():
     """The address of a real `motionchain serve`."""
-    with server_process() as (address, _):
+    with server_process("--characters", "100") as address:
         yield address
 
 

@@ -1,58 +1,82 @@
 """`motionchain bench`."""
 
 import json
+from contextlib import AbstractContextManager, nullcontext
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
 import typer
 
-from motionchain.cli import Model, needs_extra
+from motionchain.cli import Device, Model, needs_extra
+from motionchain.controller import Controller
 
 app = typer.Typer()
+
+_CAPACITY = 4000  # characters that a server is started with, for the search
+
+
+class Suite(StrEnum):
+    latency = "latency"
+    crowd = "crowd"
+    growth = "growth"
+    device = "device"
+    peers = "peers"
 
 
 @app.command()
 def bench(
-    commands: Annotated[int, typer.Option(min=1, help="How many to time.")] = 500,
-    paper: Annotated[int, typer.Option(min=0, help="How many of them the paper's stack gets; 0 skips it.")] = 20,
+    suites: Annotated[list[Suite] | None, typer.Argument(show_default="latency")] = None,
+    url: Annotated[
+        str | None, typer.Option(help="A running server, for latency and crowd.", show_default="start one")
+    ] = None,
+    commands: Annotated[int, typer.Option(min=1, help="latency: how many to time.")] = 500,
+    paper: Annotated[int, typer.Option(min=0, help="How many commands the paper's stack gets; 0 skips it.")] = 20,
+    characters: Annotated[int | None, typer.Option(min=1, help="crowd: only this many.", show_default="search")] = None,
+    seconds: Annotated[float, typer.Option(min=1, help="crowd: how long it must be held.")] = 60,
+    minutes: Annotated[int, typer.Option(min=1, max=240, help="growth: of motion.")] = 60,
     json_path: Annotated[Path | None, typer.Option("--json", help="Also write the figures here.")] = None,
+    plot_path: Annotated[Path | None, typer.Option("--plot", help="Draw the times in this PNG or SVG file.")] = None,
     model: Model = None,
+    device: Device = "auto",
 ) -> None:
-    """Time commands over a loopback WebSocket, beside the paper's stack."""
-    from rich.console import Console
-    from rich.table import Table
+    """Measure latency, crowds, growth, a device against the CPU, or the paper's size against its peers."""
+    from motionchain_client.link import socket_url
 
-    from .latency import time_server
+    from . import crowd, growth, latency, results, serving, stepping
 
-    if paper:
-        with needs_extra("bench"):
-            from .paper_stack import time_paper_stack
+    suites = suites or [Suite.latency]
+    if url and (model or set(suites) - {Suite.latency, Suite.crowd}):
+        raise ValueError("--url goes with the suites latency and crowd, and with no --model")
+    for path in filter(None, (json_path, plot_path)):
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
+    with needs_extra("bench"):
+        if paper and {Suite.latency, Suite.crowd} & set(suites):
+            from . import paper_stack  # noqa: F401
+        if plot_path:
+            import matplotlib  # noqa: F401
+        if Suite.peers in suites:
+            from .peers import peers
 
-    served, texts = time_server(model, commands)
-    stacks = {"motionchain": _percentiles(served.latencies)}
-    if paper:
-        stacks["paper's stack"] = _percentiles(time_paper_stack(texts[:paper]))
-    figures: dict[str, Any] = {
-        "declined": served.declined,
-        "launch_s": served.launch,
-        "resident_mb": served.resident / 1e6,
+    def server(*options: str) -> AbstractContextManager[str]:
+        chosen = "--device", device, *(("--model", model) if model else ())
+        return nullcontext(socket_url(url)) if url else serving.server_process(*chosen, *options)
+
+    runs = {
+        Suite.latency: lambda: latency.latency(server, not url, commands, paper),
+        Suite.crowd: lambda: crowd.crowd(
+            lambda: server("--characters", str(characters or _CAPACITY)), characters, seconds, paper
+        ),
+        Suite.growth: lambda: growth.growth(Controller.load(model, device), minutes),
+        Suite.device: lambda: stepping.check_device(*(Controller.load(model, name).bundle for name in (device, "cpu"))),
+        Suite.peers: lambda: peers(Controller.load(model, device).bundle),
     }
-
-    table = Table("Command to first new frame", "Commands", "p50, ms", "p95, ms", "p99, ms")
-    for name, row in stacks.items():
-        table.add_row(name, str(row["commands"]), *(f"{row[key]:.1f}" for key in ("p50_ms", "p95_ms", "p99_ms")))
-    Console().print(table)
-    if paper:
-        figures["p50_ratio"] = stacks["paper's stack"]["p50_ms"] / stacks["motionchain"]["p50_ms"]
-        print(f"At p50, {figures['p50_ratio']:.0f} times lower than the paper's stack")
-    print(f"Launch to first frame {served.launch:.2f} s; resident {figures['resident_mb']:.0f} MB")
-    print(f"Commands declined, and so not timed: {served.declined}")
-    if json_path:
-        json_path.write_text(json.dumps({"latency": stacks} | figures, indent=2))
-
-
-def _percentiles(seconds: list[float]) -> dict[str, float]:
-    return {"commands": len(seconds)} | {
-        f"p{rank}_ms": 1000 * float(np.percentile(seconds, rank)) for rank in (50, 95, 99)
-    }
+    done = {}
+    for suite in suites:
+        done[str(suite)] = runs[suite]()
+        results.show(suite, done[suite])
+        if json_path:
+            json_path.write_text(json.dumps({name: result.figures for name, result in done.items()}, indent=2))
+    if plot_path:
+        results.plot(done, plot_path)

@@ -1,66 +1,54 @@
-"""Time a real server from outside, through the Python client."""
+"""Time one character's commands from outside, through the Python client."""
 
-import re
-import subprocess
-import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
-import psutil
 
 from motionchain_client import Client
 
-_BEFORE = ("", "now ", "please ", "ok, ", "can you ", "and then ", "I would like you to ", "this time, ")
-_AFTER = ("", " please", " for me", " now", " for a little while", " over there")
+from .results import Result, spent
+from .serving import commands
+
+OURS, PAPER = "Command to first new frame", "The paper's stack"
 
 
-class Served(NamedTuple):
-    latencies: list[float]  # seconds from sending a command to holding its first frames
-    declined: int  # commands that gave no frames to time
-    launch: float  # seconds from starting the process to the first frame
-    resident: int  # bytes, after the commands
-
-
-def commands(actions: Sequence[str], count: int) -> list[str]:
-    """Different ones, so that no cache could answer any."""
-    texts = ["".join(parts) for parts in product(_BEFORE, actions, _AFTER)]
-    if count > len(texts):
-        raise ValueError(f"this model's actions make only {len(texts)} different commands")
-    return [texts[index] for index in np.random.default_rng(0).permutation(len(texts))[:count]]
-
-
-@contextmanager
-def server_process(model: str | None = None) -> Iterator[tuple[str, int]]:
-    """`motionchain serve` on a free port. Yields its address and process id."""
-    command = [sys.executable, "-m", "motionchain", "serve", "--port", "0", *(["--model", model] if model else [])]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout
-            if not (address := re.search(r"ws://[^\s)]+", process.stdout.readline())):
-                raise ValueError("the server did not start")
-            yield address[0], process.pid
-        finally:
-            process.terminate()
-
-
-def time_server(model: str | None, count: int) -> tuple[Served, list[str]]:
-    """Also returns the commands that were sent."""
-    began = time.perf_counter()
-    with server_process(model) as (address, pid), Client(address) as client:
+def latency(server: Callable[[], AbstractContextManager[str]], launched: bool, count: int, paper: int) -> Result:
+    result, began = Result(), time.perf_counter()
+    with server() as address, Client(address) as client:
         character = client.spawn(seed=0)
         character.clip(0, 1)
-        launch, latencies = time.perf_counter() - began, []
-        texts = commands(client.actions, count)
+        launch, before, seconds = time.perf_counter() - began, client.status(), []
+        texts = commands(list(client.actions), count)
         # Uneven pauses put commands at every place in a token, and let the processor's caches cool.
         for text, pause in zip(texts, np.random.default_rng(0).uniform(0.03, 0.17, count), strict=True):
             time.sleep(pause)
             sent = time.perf_counter()
-            if character.say(text).understood:
-                latencies.append(time.perf_counter() - sent)
-        if not latencies:
-            raise ValueError("the model declined every command, so there is nothing to time")
-        return Served(latencies, count - len(latencies), launch, psutil.Process(pid).memory_info().rss), texts
+            if character.say(text).moved:
+                seconds.append(time.perf_counter() - sent)
+        after = client.status()
+    if not seconds:
+        raise ValueError("the model declined every command, so there is nothing to time")
+
+    result.add_times(OURS, seconds)
+    result.figures |= {
+        "Commands timed": len(seconds),
+        "Commands declined": count - len(seconds),
+        "Device": after.device,
+    }
+    # These include the routine steps between one command and the next.
+    result.figures |= {
+        f"Stage {name}, a command, ms": 1000 * total / count for name, total in spent(before, after).items()
+    }
+    result.figures["Resident, MB"] = after.resident / 1e6
+    if launched:
+        result.figures["Launch to first frame, s"] = launch
+    if paper:
+        from .paper_stack import time_paper_stack
+
+        result.add_times(PAPER, time_paper_stack(texts[:paper]))
+        for rank in (50, 99):
+            ratio = np.median(result.samples[PAPER]) / np.percentile(result.samples[OURS], rank)
+            result.figures[f"The paper's p50 over our p{rank}"] = float(ratio)
+    return result

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoTokenizer, T5ForConditionalGeneration
 
-_NAME = "google/flan-t5-base"
+NAME = "google/flan-t5-base"
 _TOKENS = 20  # 4 s, at 4 frames a token and 20 frames a second
 _CODES, _LATENT, _WIDTH, _FEATURES = 512, 1024, 512, 263
 
@@ -37,7 +37,7 @@ def _motion_decoder() -> nn.Module:
 def time_paper_stack(texts: Sequence[str]) -> list[float]:
     """Seconds from each command to its first frame: in process, on one thread, with a KV cache, after a warm-up."""
     torch.set_num_threads(1)
-    tokenizer, model = AutoTokenizer.from_pretrained(_NAME), T5ForConditionalGeneration.from_pretrained(_NAME).eval()
+    tokenizer, model = AutoTokenizer.from_pretrained(NAME), T5ForConditionalGeneration.from_pretrained(NAME).eval()
     codebook, decoder = torch.randn(_CODES, _LATENT), _motion_decoder().eval()
     seconds = []
     for text in [texts[0], *texts]:

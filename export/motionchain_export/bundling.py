@@ -4,6 +4,8 @@ import logging
 import shutil
 import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -32,7 +34,7 @@ from motionchain_models.networks.decoder import ENDED, OLDEST, SPEAKING
 from motionchain_models.networks.model import MAX_TEXT_TOKENS, Model
 from motionchain_models.networks.tokenizer import FRAMES_PER_TOKEN
 
-from .graphs import Graph, anchor_memories, graphs
+from .graphs import Graph, graphs, memory_tables
 from .parity import check_parity
 from .precision import convert
 
@@ -40,35 +42,61 @@ TEMPERATURE = 0.8
 _OPSET = 20
 
 
-def export_bundle(checkpoint: Path, folder: Path, precision: Precision = "int8") -> dict[str, float]:
+def export_bundle(model: Model, folder: Path, precision: Precision = "int8") -> dict[str, float]:
     """Returns how far the bundle is from PyTorch. If that is too far, it raises, and the folder is left as it was."""
+    with drafting(folder) as draft:
+        write_bundle(model, draft, precision)
+        return check_parity(model, draft)
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Yields a folder to write a bundle in, whose files move to `folder` only if the block succeeds."""
     if folder.exists() and any(folder.iterdir()) and not (folder / MANIFEST).exists():
         raise ValueError(f"{folder} holds other files than a bundle: choose an empty folder")
-    model = Model.load(checkpoint)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        write_bundle(model, Path(scratch), precision)
-        errors = check_parity(model, Path(scratch))
+        yield Path(scratch)
         folder.mkdir(exist_ok=True)
         shutil.rmtree(folder / ENGINES, ignore_errors=True)  # TensorRT's cache does not notice new weights
         for name in (*FILES, MANIFEST):
-            Path(scratch, name).replace(folder / name)
-    return errors
+            if Path(scratch, name).exists():
+                Path(scratch, name).replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)
 
 
-def write_bundle(model: Model, folder: Path, precision: Precision) -> None:
-    kept, signatures = torch.float32 if precision == "float32" else torch.float16, {}
-    for name, graph in (graphs(model, kept) | {"store": None}).items():
-        proto = _trace(graph) if graph else _store(kept)
+def cache_type(precision: Precision) -> torch.dtype:
+    """In which keys and values are kept."""
+    return torch.float32 if precision == "float32" else torch.float16
+
+
+def write_graphs(graphs: dict[str, Graph], folder: Path, precision: Precision) -> dict[str, Signature]:
+    signatures = {}
+    for name, graph in (graphs | {"store": None}).items():
+        proto = _trace(graph) if graph else _store(cache_type(precision))
         # Quantisation would show in decoded frames as tremor, and would round clips to other codes.
         convert(proto, "float32" if name in ("frames", "observer") else precision)
         signatures[name] = Signature(
             *({port.name: _port(port) for port in ports} for ports in (proto.graph.input, proto.graph.output))
         )
         onnx.save(proto, folder / f"{name}.onnx")
+    return signatures
+
+
+def write_manifest(manifest: Manifest, folder: Path) -> None:
+    """Last of all, since it holds the other files' checksums."""
+    sums = {name: digest(folder / name) for name in FILES if (folder / name).exists()}
+    text = msgspec.json.encode(msgspec.structs.replace(manifest, sha256=sums))
+    (folder / MANIFEST).write_bytes(msgspec.json.format(text, indent=1))
+
+
+def write_bundle(model: Model, folder: Path, precision: Precision) -> None:
+    kept = cache_type(precision)
     model.text.save(str(folder / VOCABULARY), pretty=False)
     model.answers.save(str(folder / ANSWERS), pretty=False)
-    np.savez(folder / TABLES, opening=model.config.opening, anchors=anchor_memories(model, kept).numpy())
+    anchors, rest = memory_tables(model, kept)
+    np.savez(folder / TABLES, opening=model.config.opening, anchors=anchors, rest=rest)
     manifest = Manifest(
         format=FORMAT,
         precision=precision,
@@ -85,10 +113,10 @@ def write_bundle(model: Model, folder: Path, precision: Precision) -> None:
         names=model.config.names,
         actions=model.config.actions,
         rest=STAND.action,
-        graphs=signatures,
-        sha256={name: digest(folder / name) for name in FILES},
+        graphs=write_graphs(graphs(model, kept), folder, precision),
+        sha256={},
     )
-    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1))
+    write_manifest(manifest, folder)
 
 
 def _trace(graph: Graph) -> onnx.ModelProto:

@@ -2,20 +2,28 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from motionchain.motion import features
 from motionchain_models.corpus.repertoire import STAND
-from motionchain_models.networks.decoder import MASKED, Layer
+from motionchain_models.networks.decoder import MASKED, Decoder, Layer
 from motionchain_models.networks.model import Model
 from motionchain_models.networks.reader import MOTION_SLOTS, SLOTS
 from motionchain_models.networks.tokenizer import FRAMES_PER_TOKEN, code_vectors
 
 
-def _as_rows(cache: Tensor, kept: torch.dtype) -> Tensor:
+def as_rows(cache: Tensor, kept: torch.dtype) -> Tensor:
     """[..., 2 * layers, channels / 2] from [..., layers, channels]: a pool holds keys and values as separate rows."""
     return cache.unflatten(-1, (2, -1)).flatten(-3, -2).to(kept)
+
+
+def gathered(pool: Tensor, slots: Tensor, layers: int) -> tuple[list[Layer], Tensor]:
+    """The keys and values in these slots [batch, entries] of a pool, and a bias that hides each slot of -1."""
+    first = slots.clamp_min(0) * (2 * layers)
+    rows = [nn.functional.embedding(first + row, pool).float() for row in range(2 * layers)]
+    return list(zip(rows[::2], rows[1::2], strict=True)), MASKED * (slots < 0)[:, None, None].float()
 
 
 class Read(nn.Module):
@@ -27,7 +35,7 @@ class Read(nn.Module):
         summary, states, near = self.reader.encode(ids)
         earlier = self.reader.ideal(history.clamp_min(0)) * (history[..., None] >= 0)
         meaning = self.reader.interpret(summary, earlier)
-        memory = _as_rows(self.decoder.remember(meaning, states if self.whole else None), self.kept)
+        memory = as_rows(self.decoder.remember(meaning, states if self.whole else None), self.kept)
         return memory, near, *(logits.softmax(-1) for logits in self.reader.logits(meaning))
 
 
@@ -49,12 +57,6 @@ class Step(nn.Module):
         super().__init__()
         self.decoder = model.decoder
 
-    def _gathered(self, pool: Tensor, slots: Tensor) -> tuple[list[Layer], Tensor]:
-        layers = len(self.decoder.blocks)
-        first = slots.clamp_min(0) * (2 * layers)
-        rows = [nn.functional.embedding(first + row, pool).float() for row in range(2 * layers)]
-        return list(zip(rows[::2], rows[1::2], strict=True)), MASKED * (slots < 0)[:, None, None].float()
-
     def forward(
         self,
         codes: Tensor,
@@ -66,15 +68,15 @@ class Step(nn.Module):
         cache: Tensor,
         memories: Tensor,
     ) -> tuple[Tensor, ...]:
-        decoder = self.decoder
+        decoder, layers = self.decoder, len(self.decoder.blocks)
         moving, speaking = (
             decoder.inputs(code_vectors(decoder.codebooks, codes).sum(-2), phase),
             decoder.spoken(word.clamp_min(0), phase),
         )
         x = torch.where(word[:, None] < 0, moving, speaking)[:, None]
-        states, present = decoder.transform(x, *self._gathered(memories, memory), *self._gathered(cache, past))
+        states, present = decoder.transform(x, *gathered(memories, memory, layers), *gathered(cache, past, layers))
         next_codes, logits, beats = decoder.sample(state := states[:, 0], noise)
-        return next_codes, decoder.progress(state), beats, _as_rows(present[:, 0], cache.dtype), logits, state
+        return next_codes, decoder.progress(state), beats, as_rows(present[:, 0], cache.dtype), logits, state
 
 
 class Frames(nn.Module):
@@ -105,38 +107,54 @@ class Graph(NamedTuple):
 
 
 @torch.no_grad()
-def anchor_memories(model: Model, kept: torch.dtype) -> Tensor:
-    """A memory entry for each value of each slot."""
-    every = model.decoder.remember(model.reader.anchors[:, None].expand(-1, SLOTS, -1), None)
-    slots = torch.repeat_interleave(torch.tensor([len(values) for values in model.reader.names]))
-    return _as_rows(every[torch.arange(len(slots)), slots], kept)
+def memory_tables(model: Model, kept: torch.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """A memory entry for each value of each slot, and the memory for standing."""
+    reader = model.reader
+    every = model.decoder.remember(reader.anchors[:, None].expand(-1, SLOTS, -1), None)
+    slots = torch.repeat_interleave(torch.tensor([len(values) for values in reader.names]))
+    rest = model.decoder.remember(reader.ideal(reader.indices([STAND]))[0], None)
+    return as_rows(every[torch.arange(len(slots)), slots], kept).numpy(), as_rows(rest, kept).numpy()
 
 
-def graphs(model: Model, kept: torch.dtype) -> dict[str, Graph]:
-    """`kept` is the type in which keys and values are kept. No example has an axis of length 1 that may grow."""
-    decoder, preset = model.decoder, model.config.preset
-    codes, slots = torch.tensor(model.config.opening[-1]).repeat(2, 1), list(STAND._fields)
-    history = torch.zeros(1, preset.reader.turns, MOTION_SLOTS, dtype=torch.long)
+# In these examples, no axis that may grow has length 1: the exporter would fix it at that.
+
+
+def reader_graph(module: nn.Module, turns: int) -> Graph:
+    inputs = {"ids": torch.arange(3, 9)[None], "history": torch.zeros(1, turns, MOTION_SLOTS, dtype=torch.long)}
+    return Graph(module, inputs, {"ids": {1: "text"}, "history": {}}, ["memory", "near", *STAND._fields])
+
+
+def step_graph(module: nn.Module, decoder: Decoder, kept: torch.dtype, any_entries: bool) -> Graph:
     own, cross = (decoder.get_parameter(f"blocks.0.{name}.q.weight").shape[0] for name in ("own", "cross"))
-    step = {
-        "codes": codes,
+    inputs = {
+        "codes": torch.zeros(2, len(decoder.codebooks), dtype=torch.long),
         "word": torch.tensor([-1, -1]),
         "phase": torch.tensor([0, 0]),
         "past": torch.zeros(2, decoder.size.window - 1, dtype=torch.long),
         "memory": torch.zeros(2, SLOTS, dtype=torch.long),
         "noise": torch.zeros(2, *decoder.rows.shape[:2]),
     }
-    axes = {name: {0: "batch"} for name in step} | {"cache": {0: "cache_rows"}, "memories": {0: "memory_rows"}}
-    if preset.whole:
+    axes = {name: {0: "batch"} for name in inputs} | {"cache": {0: "cache_rows"}, "memories": {0: "memory_rows"}}
+    if any_entries:
         axes["memory"][1] = "entries"
-    step |= {"cache": torch.zeros(101, own, dtype=kept), "memories": torch.zeros(103, cross, dtype=kept)}
-    text = {"ids": model.text_ids(["walk forward and wave"])[0], "history": history}
-    patches = {"features": torch.zeros(1, 23, FRAMES_PER_TOKEN, features.SIZE)}
-    window = {"codes": codes[:, None].repeat(1, model.tokenizer.reach + 3, 1)}
+    inputs |= {"cache": torch.zeros(101, own, dtype=kept), "memories": torch.zeros(103, cross, dtype=kept)}
+    return Graph(module, inputs, axes, ["next_codes", "progress", "beats", "present", "logits", "state"])
+
+
+def frames_graph(module: nn.Module, window: int, depth: int) -> Graph:
+    codes = torch.zeros(2, window + 2, depth, dtype=torch.long)
+    return Graph(module, {"codes": codes}, {"codes": {0: "batch", 1: "tokens"}}, ["features"])
+
+
+def graphs(model: Model, kept: torch.dtype) -> dict[str, Graph]:
+    """`kept` is the type in which keys and values are kept."""
+    preset, patches = model.config.preset, {"features": torch.zeros(1, 23, FRAMES_PER_TOKEN, features.SIZE)}
     return {
-        "reader": Graph(Read(model, kept), text, {"ids": {1: "text"}, "history": {}}, ["memory", "near", *slots]),
-        "observer": Graph(Observe(model), patches, {"features": {1: "patches"}}, ["codes", *slots[:MOTION_SLOTS]]),
-        "step": Graph(Step(model), step, axes, ["next_codes", "progress", "beats", "present", "logits", "state"]),
-        "frames": Graph(Frames(model), window, {"codes": {0: "batch", 1: "tokens"}}, ["features"]),
-        "words": Graph(Words(model), {"state": torch.zeros(1, decoder.size.width)}, {"state": {}}, ["logits"]),
+        "reader": reader_graph(Read(model, kept), preset.reader.turns),
+        "observer": Graph(
+            Observe(model), patches, {"features": {1: "patches"}}, ["codes", *STAND._fields[:MOTION_SLOTS]]
+        ),
+        "step": step_graph(Step(model), model.decoder, kept, preset.whole),
+        "frames": frames_graph(Frames(model), model.tokenizer.reach + 1, preset.tokenizer.depth),
+        "words": Graph(Words(model), {"state": torch.zeros(1, preset.decoder.width)}, {"state": {}}, ["logits"]),
     }

@@ -1,6 +1,7 @@
 """Check a bundle against the PyTorch model that it came from."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from motionchain.engine.bundle import Bundle
+from motionchain.engine.manifest import Precision
 from motionchain.engine.tokens import Tokens
 from motionchain_models.networks.decoder import OLDEST, by_layer
 from motionchain_models.networks.model import Model
@@ -32,7 +34,7 @@ def check_parity(model: Model, folder: Path) -> dict[str, float]:
     for seed, text in enumerate(_COMMANDS):
         reading = bundle.read(text)
         memory, _, *odds = Read(model, torch.float32)(model.text_ids([text])[0], torch.full((1, bundle.turns, 4), -1))
-        errors["text KL"] += [_divergence(a[0].log(), np.log(b)) for a, b in zip(odds, reading.odds, strict=True)]
+        errors["text KL"] += [divergence(a[0].log(), np.log(b)) for a, b in zip(odds, reading.odds, strict=True)]
 
         tokens.open(0, seed, bundle.opening, reading.memory, read=0)
         logits, words = [], []
@@ -46,17 +48,22 @@ def check_parity(model: Model, folder: Path) -> dict[str, float]:
         latents = model.tokenizer.quantizer.vectors(codes[:, :-1]).sum(-2)
         inputs = decoder.inputs(latents, torch.from_numpy(phases))
         states, _ = decoder.transform(inputs, by_layer(memory.unflatten(2, (-1, 2)).flatten(3)))
-        errors["token KL"].append(_divergence(decoder.logits(0, states, 0 * latents), np.stack(logits, 1)))
-        errors["word KL"].append(_divergence(decoder.text(states), np.stack(words, 1)))
+        errors["token KL"].append(divergence(decoder.logits(0, states, 0 * latents), np.stack(logits, 1)))
+        errors["word KL"].append(divergence(decoder.text(states), np.stack(words, 1)))
         frames = bundle.decode(codes[0].numpy())
         errors["features"].append(np.abs(model.tokenizer.decode(codes)[0].numpy() - frames).max())
         _, *odds = Observe(model)(torch.from_numpy(frames).view(1, _STEPS + 1, -1, frames.shape[1]))
         seen = bundle.observe(frames)[1]
-        errors["motion KL"] += [_divergence(a[0].log(), np.log(b)) for a, b in zip(odds, seen, strict=True)]
+        errors["motion KL"] += [divergence(a[0].log(), np.log(b)) for a, b in zip(odds, seen, strict=True)]
 
+    return within_limits(errors, bundle.manifest.precision)
+
+
+def within_limits(errors: Mapping[str, list[float]], precision: Precision) -> dict[str, float]:
+    """The mean of each divergence and the worst of any other error."""
     worst = {name: float((np.mean if "KL" in name else np.max)(values)) for name, values in errors.items()}
     for name, error in worst.items():
-        limit = 0.05 if "KL" in name and bundle.manifest.precision != "float32" else 1e-3
+        limit = 0.05 if "KL" in name and precision != "float32" else 1e-3
         if not error <= limit:
             raise ValueError(
                 f"the bundle differs from PyTorch: {name} is off by {error:.3g}, over the limit of {limit}"
@@ -64,6 +71,6 @@ def check_parity(model: Model, folder: Path) -> dict[str, float]:
     return worst
 
 
-def _divergence(expected: Tensor, logits: np.ndarray) -> float:
+def divergence(expected: Tensor, logits: np.ndarray) -> float:
     expected, got = expected.log_softmax(-1), torch.from_numpy(logits).log_softmax(-1)
     return (expected.exp() * (expected - got)).sum(-1).mean().item()

@@ -11,7 +11,7 @@ from motionchain.cli import Device, Model, needs_extra
 from motionchain.controller import Controller
 from motionchain.files import replacing
 
-from .presets import PRESETS
+from .presets import PRESETS, preset_named
 
 app = typer.Typer()
 
@@ -35,13 +35,12 @@ def train(
     steps: Annotated[int | None, typer.Option(min=1, help="For each fit.", show_default="the preset's")] = None,
 ) -> None:
     """Train the tokenizer, pre-train the language model, and tune it on conversations."""
-    if preset not in PRESETS:
-        raise ValueError(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
+    chosen = preset_named(preset)
     with needs_extra("train"):
         from .training.pipeline import Run
 
-    schedules = {name: replace(usual, steps=steps or usual.steps) for name, usual in PRESETS[preset].schedules.items()}
-    run = Run(replace(PRESETS[preset], schedules=schedules), data, output)
+    schedules = {name: replace(usual, steps=steps or usual.steps) for name, usual in chosen.schedules.items()}
+    run = Run(replace(chosen, schedules=schedules), data, output)
     checkpoint = run.train([str(name) for name in stage or Stage], start)
     print(f"Next: motionchain export {checkpoint} -o {output / 'bundle'}")
 

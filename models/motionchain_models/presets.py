@@ -95,3 +95,9 @@ PRESETS = {
         schedules=dict.fromkeys(FITS, Schedule(steps=30, batch=8, rate=3e-3)),
     ),
 }
+
+
+def preset_named(name: str) -> Preset:
+    if name not in PRESETS:
+        raise ValueError(f"there is no preset {name!r}: choose from {', '.join(PRESETS)}")
+    return PRESETS[name]

@@ -21,13 +21,18 @@ class ServerError(Exception):
     """The server refused a request."""
 
 
+def socket_url(url: str) -> str:
+    """From a server's address in any of its forms: with or without a scheme or a path, or the page's."""
+    parts = urlsplit(url if "://" in url else f"ws://{url}")
+    path = parts.path if parts.path.strip("/") else p.PATH
+    return parts._replace(scheme=parts.scheme.replace("http", "ws"), path=path).geturl()
+
+
 class Link:
     """Any thread may use it. A thread of its own keeps reading, so a program that pauses keeps its connection."""
 
     def __init__(self, url: str, timeout: float) -> None:
-        parts = urlsplit(url if "://" in url else f"ws://{url}")
-        path = parts.path if parts.path.strip("/") else p.PATH
-        url = parts._replace(scheme=parts.scheme.replace("http", "ws"), path=path).geturl()
+        url = socket_url(url)
         self._exits = ExitStack()
         try:
             self._socket = self._exits.enter_context(connect(url, open_timeout=timeout, compression=None))

@@ -7,6 +7,7 @@ expects, since sampling them would only add jitter. Each step also says how far 
 The same stack writes answers, from the text tokens of its vocabulary.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -116,9 +117,10 @@ class Decoder(nn.Module):
     def remember(self, meaning: Tensor, states: Tensor | None) -> Tensor:
         """Cross-attention keys and values [..., entries, layers, channels] for a turn's slots and text states."""
         memory = torch.einsum("...sa,sab->...sb", meaning, self.slots)
-        if states is not None:
-            memory = torch.cat([memory, states], -2)
-        return torch.stack([block.get_submodule("cross.kv")(memory) for block in self.blocks], -2)
+        return self.attended(memory if states is None else torch.cat([memory, states], -2))
+
+    def attended(self, states: Tensor) -> Tensor:
+        return torch.stack([block.get_submodule("cross.kv")(states) for block in self.blocks], -2)
 
     def transform(
         self,
@@ -181,10 +183,12 @@ class Decoder(nn.Module):
     def load_t5(self, weights: dict[str, Tensor]) -> None:
         """Start from the decoder in a Flan-T5 state dict."""
         ours = {"norm.weight": weights["decoder.final_layer_norm.weight"], "text.weight": weights["lm_head.weight"]}
-        ours["words.weight"] = weights["shared.weight"]
-        # T5 gives each of the first 16 distances a bucket of its own.
+        ours["words.weight"], ours["phases.weight"] = weights["shared.weight"], torch.zeros_like(self.phases.weight)
+        # T5 gives each of the first 16 distances a bucket of its own, and shares 16 more out up to 128, by logarithm.
+        distances = torch.arange(self.size.window)
+        far = (16 + 16 * (distances.clamp_min(16) / 16).log() / math.log(128 / 16)).long().clamp_max(31)
         buckets = weights["decoder.block.0.layer.0.SelfAttention.relative_attention_bias.weight"]
-        ours["relative"] = buckets[:16][: self.size.window].T
+        ours["relative"] = buckets[torch.minimum(distances, far)].T
         for index in range(self.size.layers):
             theirs, block = f"decoder.block.{index}.layer.", f"blocks.{index}."
             for number, (name, kind) in enumerate((("own", "SelfAttention"), ("cross", "EncDecAttention"))):

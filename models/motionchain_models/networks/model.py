@@ -93,6 +93,15 @@ class Model(nn.Module):
         return model
 
     @classmethod
+    def untrained(cls, preset: Preset) -> Self:
+        """With random motion tokens. It makes no sense, but takes as long as the trained model would."""
+        torch.manual_seed(0)
+        model = cls.pretrained(preset)
+        model.decoder.codebooks.copy_(model.tokenizer.quantizer.codebooks.normal_())
+        model.config.opening = [[0] * preset.tokenizer.depth]
+        return model
+
+    @classmethod
     def load(cls, folder: Path, retrain: bool = False) -> Self:
         """To `retrain` it, it takes the repertoire as that is now."""
         if not (folder / "config.json").is_file():

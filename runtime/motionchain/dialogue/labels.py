@@ -19,7 +19,7 @@ class Label(NamedTuple):
         """Of the actions that the model knows. Slots that the action has no use for are left empty."""
         action = manifest.names[0][1 + int(odds[0][1:].argmax())]
         traits = manifest.actions[action]
-        side = manifest.names[1][1 + int(odds[1][1:].argmax())] if traits.sided else ""
+        side = manifest.names[1][1 + int(odds[1][1:].argmax())] if traits.sided else ""  # a sided action needs one
         pace, gesture = (manifest.names[slot][odds[slot].argmax()] for slot in (2, 3))
         return Label(action, side, pace if traits.paced else "", gesture if traits.free_arms else "")
 

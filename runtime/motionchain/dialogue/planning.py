@@ -7,7 +7,6 @@ import numpy as np
 
 from ..engine.bundle import Bundle
 from ..engine.manifest import Traits
-from ..engine.meaning import Kind
 from ..engine.plans import NEVER, Cue
 from .amounts import Amount
 from .labels import Label
@@ -40,12 +39,8 @@ def applicable(amount: Amount, traits: Traits) -> Amount:
 
 
 def resting(bundle: Bundle, hold: float = 0) -> Cue:
-    manifest = bundle.manifest
-    return Cue(
-        bundle.recall(Label(manifest.rest).values(manifest, Kind.COMMAND)),
-        hold=round(hold * manifest.fps),
-        implied=True,
-    )
+    once = bundle.manifest.actions[bundle.manifest.rest].once
+    return Cue(bundle.rest, once, NEVER * once, hold=round(hold * bundle.manifest.fps), implied=True)
 
 
 def plan(bundle: Bundle, orders: Sequence[Order]) -> list[list[Cue]]:
@@ -76,6 +71,6 @@ def plan(bundle: Bundle, orders: Sequence[Order]) -> list[list[Cue]]:
             hold = _BRIEF if order.label.action == manifest.rest else _HOLD
             own = [Cue(order.memory, hold=round(hold * manifest.fps) if following else 0)]
         cues.append(own)
-    if seconds or (count and not traits.once):
+    if seconds or (count and not traits.once) or manifest.ended_phase is None:
         cues[-1].append(resting(bundle))
     return cues

@@ -27,16 +27,20 @@ class Reading(NamedTuple):
 class Bundle:
     def __init__(self, folder: Path, device: DeviceName = "auto") -> None:
         self.manifest = manifest = read_manifest(folder)
-        self.device = Device.choose(device, manifest)
-        self.sessions = {graph: self.device.open(folder, manifest, graph) for graph in GRAPHS}
-        self.vocabulary, self.answers = (Tokenizer.from_file(str(folder / name)) for name in (VOCABULARY, ANSWERS))
+        self.device = Device.choose(device, manifest.precision)
+        self.sessions = {
+            graph: self.device.open(folder, manifest, graph) for graph in GRAPHS if graph in manifest.graphs
+        }
+        self.vocabulary = Tokenizer.from_file(str(folder / VOCABULARY))
+        self.answers = Tokenizer.from_file(str(folder / ANSWERS)) if "words" in self.sessions else self.vocabulary
         self.vocabulary.enable_truncation(manifest.text_tokens)
         self.vocabulary.encode_special_tokens = True  # a typed "[SEP]" is text like any other
         with np.load(folder / TABLES) as tables:
             self.opening: np.ndarray = tables["opening"]  # [tokens, depth]: standing still
+            self.rest: np.ndarray = tables["rest"]  # the memory of a character that has nothing to do
             self._anchors: np.ndarray = tables["anchors"]  # a memory entry for each value of each slot
         self._first_anchors = np.cumsum([0, *map(len, manifest.names[:-1])])
-        self.layers = self._anchors.shape[1] // 2
+        self.layers = self.rest.shape[1] // 2
         self.turns = manifest.graphs["reader"].inputs["history"].size(1)  # earlier ones that a text is read with
 
     def read(self, text: str, earlier: Sequence[Sequence[int]] = ()) -> Reading:
@@ -54,6 +58,8 @@ class Bundle:
 
     def observe(self, features: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """Codes [tokens, depth] for the features of whole tokens, and the odds [tokens, values] of four slots."""
+        if "observer" not in self.sessions:
+            raise ValueError("this bundle cannot read motion: it only makes motion from text")
         patches = features.astype(np.float32).reshape(-1, self.manifest.frames_per_token, features.shape[1])
         pieces = []
         for start in range(0, len(patches), _PIECE):
@@ -67,5 +73,5 @@ class Bundle:
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """Features for a whole sequence of tokens [tokens, depth] at once, with nothing before it."""
-        padded = np.concatenate([codes[[0] * self.manifest.reach], codes])
+        padded = np.concatenate([codes[[0] * self.manifest.reach], codes, codes[[-1] * self.manifest.lookahead]])
         return self.sessions["frames"].run(None, {"codes": padded[None]})[0][0]

@@ -50,6 +50,7 @@ class Crowd:
         self._plans = Plans(bundle.manifest, size)
         self.ends = np.zeros(size, int)  # one past each row's newest frame
         self.horizons = np.zeros(size, int)  # the furthest that each has ever reached
+        self._sampled = np.zeros(size, int)  # one past the newest token
         self.stopwatch = Stopwatch()
         self._free = list(range(size))[::-1]
 
@@ -60,7 +61,7 @@ class Crowd:
         self.tokens.open(row, seed, opening.codes, opening.cue.memory, opening.read)
         self.frames.open(row, self.tokens.decode(np.array([row]), np.array([-1]))[0, -1], opening.place)
         self._plans.open(row, opening.cue)
-        self.ends[row] = self.horizons[row] = 0
+        self.ends[row] = self.horizons[row] = self._sampled[row] = 0
         return row
 
     def remove(self, row: int) -> None:
@@ -84,22 +85,31 @@ class Crowd:
             for row in rows[plans.cuts[rows] <= self.ends[rows]].tolist():
                 while plans.cuts[row] <= self.ends[row]:
                     self.tokens.instruct(row, plans.switch(row))
+                self._sampled[row] = self.ends[row] // self._length
             for start in range(0, len(rows), MAX_BATCH):
                 self._grow(rows[start : start + MAX_BATCH])
 
     def _grow(self, rows: np.ndarray) -> None:
         starts = self.ends[rows]
         indices, kept = np.divmod(starts, self._length)
+        ahead, afresh = self.bundle.manifest.lookahead, self._sampled[rows] == indices
         with self.stopwatch.time("step"):
-            progress = self.tokens.sample(rows, indices, self._plans.phases[rows])
+            while len(short := rows[self._sampled[rows] <= indices + ahead]):
+                progress = self.tokens.sample(short, self._sampled[short], self._plans.phases[short])
+                self._sampled[short] += 1
+                self._plans.follow(short, self._sampled[short] * self._length, progress)
         with self.stopwatch.time("decode"):
             decoded = self.tokens.decode(rows, indices)
+            if ahead and afresh.any():
+                # New tokens also change the frame before them, so there is a seam even at a token's edge.
+                self.frames.rejoin(
+                    rows[afresh], starts[afresh], self.tokens.decode(rows[afresh], indices[afresh] - 1)[:, -1]
+                )
         with self.stopwatch.time("pose"):
             for count in set(kept.tolist()):
                 alike = kept == count
                 self.frames.finish(rows[alike], starts[alike], decoded[alike], count)
         ends = (indices + 1) * self._length
-        self._plans.follow(rows, ends, progress)
         self.horizons[rows] = np.maximum(self.horizons[rows], ends)
         # A cut inside the token takes its later frames back, before anyone has seen them.
         self.ends[rows] = np.minimum(ends, np.maximum(self._plans.cuts[rows], starts))

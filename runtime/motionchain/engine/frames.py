@@ -56,6 +56,11 @@ class Frames:
         at = rows[:, None], (ends[:, None] + np.arange(count)) % self._ring
         self._states[at], self._poses[at] = states, poses
 
+    def rejoin(self, rows: np.ndarray, ends: np.ndarray, decoded: np.ndarray) -> None:
+        """Each row's last frame would now decode to these features."""
+        last = rows, (ends - 1) % self._ring
+        self._states["seam"][last] = self._states["features"][last] - decoded
+
     def decoded(self, row: int, indices: np.ndarray) -> np.ndarray:
         """Features as they were before steadying and foot locking."""
         return self._states["features"][row, indices % self._ring]

@@ -12,6 +12,7 @@ GRAPHS = ("reader", "observer", "step", "store", "frames", "words")
 VOCABULARY = "vocabulary.json"
 ANSWERS = "answers.json"
 TABLES = "tables.npz"
+_CONVERSING = ("observer.onnx", "words.onnx", ANSWERS)  # an imported model that only moves has none of these
 FILES = (*(f"{graph}.onnx" for graph in GRAPHS), VOCABULARY, ANSWERS, TABLES)
 
 Precision = Literal["int8", "int4", "float16", "float32"]
@@ -52,7 +53,7 @@ class Manifest(msgspec.Struct, frozen=True):
     reach: int  # earlier tokens that a token's frames depend on
     window: int  # earlier tokens whose keys and values a step reads
     oldest_phase: int
-    ended_phase: int
+    ended_phase: int | None  # None for a model that cannot idle after an action, and must be told to rest
     speaking_phase: int  # plus a Voice
     temperature: float
     text_tokens: int  # the most that are read of a command
@@ -60,7 +61,8 @@ class Manifest(msgspec.Struct, frozen=True):
     actions: dict[str, Traits]
     rest: str  # the action of a character that has nothing to do
     graphs: dict[str, Signature]
-    sha256: dict[str, str]
+    sha256: dict[str, str]  # of each of its files
+    lookahead: int = 0  # later tokens that a token's frames are decoded with
 
 
 class _Format(msgspec.Struct):
@@ -84,6 +86,8 @@ def read_manifest(folder: Path) -> Manifest:
     except msgspec.DecodeError as error:
         raise ValueError(f"{folder / MANIFEST} is damaged: {error}") from None
     for name in FILES:
+        if name in _CONVERSING and "words" not in manifest.graphs:
+            continue
         if not (folder / name).is_file() or digest(folder / name) != manifest.sha256.get(name):
             raise ValueError(f"{folder / name} is missing or damaged: it does not match the manifest's checksum")
     return manifest

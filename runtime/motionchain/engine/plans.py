@@ -111,7 +111,7 @@ class Plans:
         elif len(agenda.cues) > 1:
             agenda.due = frame + cue.hold
         else:
-            cue.over, self.phases[row] = frame, self._manifest.ended_phase
+            cue.over, self.phases[row] = frame, self._manifest.ended_phase or 0
         self._note(row)
 
     def _begin(self, row: int, frame: int) -> None:

@@ -47,7 +47,7 @@ def slots_for(bundle: Bundle, kept: int) -> tuple[int, int]:
     """Of tokens and of memory entries, for a character that can go back `kept` tokens."""
     manifest, entries = bundle.manifest, bundle.manifest.graphs["step"].inputs["memory"].shape[1]
     longest = entries if isinstance(entries, int) else len(manifest.names) + manifest.text_tokens
-    return max(manifest.window, manifest.reach) + kept + 1, longest
+    return max(manifest.window, manifest.reach + 1) + kept + manifest.lookahead + 1, longest
 
 
 class Tokens:
@@ -70,6 +70,7 @@ class Tokens:
         """Start a row after these tokens, of which the decoder first reads the last `read`, under this memory."""
         indices = np.arange(-self._ring, 0)
         self._codes[row, indices] = codes[np.maximum(indices, -len(codes))]
+        self._codes[row, : self._manifest.lookahead] = codes[-1]
         self._seeds[row], self._first[row] = _hash(np.array([seed], np.uint64))[0], -read
         self.instruct(row, memory)
         for index in range(-read, 0):
@@ -97,7 +98,8 @@ class Tokens:
 
         This is tokens-joint decoding: the window holds every token that these frames depend on, under any command.
         """
-        codes = self.window(rows, indices, self._manifest.reach)
+        ahead = self._manifest.lookahead
+        codes = self.window(rows, indices + ahead, self._manifest.reach + ahead)
         return self._frames(codes=codes)["features"].numpy()[: len(rows)].copy()
 
     def write(self, memory: np.ndarray, voice: int) -> str:

@@ -1,0 +1,1 @@
+"""Make a bundle from a MotionGPT checkpoint that the user brings."""
