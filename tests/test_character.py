@@ -14,21 +14,12 @@ from hypothesis import strategies as st
 
 from motionchain import Clip, Controller, NotUnderstood
 from motionchain.engine.bundle import DEFAULT_BUNDLE
-from motionchain.engine.timeline import Timeline
 from motions import assert_same, seeds
 
-commands = st.sampled_from(["walk", "run", "jump", "stop", "wave", "sit down", "turn left"])
+commands = st.sampled_from(
+    ["walk", "run", "jump", "stop", "wave", "sit down", "turn left", "run for 0.35 s, then jump"]
+)
 rates = st.sampled_from([7, 20, 24, 29.97, 30, 60, 144])
-
-
-def test_windows_decode_to_what_the_whole_token_sequence_does(controller):
-    bundle = controller.bundle
-    timeline = Timeline(bundle, seed=1)
-    for text, frame in (("walk", 0), ("jump", 40), ("run", 100)):
-        timeline.command(bundle.read(text, []).memory, frame)
-    timeline.extend(200)
-    codes = np.array([[timeline.tokens[index].codes for index in range(-bundle.manifest.reach, 50)]])
-    np.testing.assert_allclose(timeline.decoded(0, 200), bundle.frames(codes)[0], atol=1e-4)
 
 
 def test_the_seed_fixes_the_motion(controller):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 
 from motionchain.motion import skeleton
-from motionchain.motion.footlock import UNLOCKED, lock_feet
+from motionchain.motion.footlock import LOCK, lock_feet
 from motionchain.motion.rotations import X, exp
 from motions import random_clip, seeds
 
@@ -18,7 +18,7 @@ def standing(frames, bend=0.4):
 
 
 def locked(root, world, contacts):
-    return skeleton.locate(*lock_feet(UNLOCKED, root, world, contacts, 20)[:2])
+    return skeleton.locate(*lock_feet(np.zeros(1, LOCK), root[None], world[None], contacts[None], 20)[:2])[0]
 
 
 def test_planted_feet_hold_still_under_a_drifting_root():
@@ -52,7 +52,9 @@ def test_no_part_of_a_sunken_body_stays_under_the_floor(seed):
 @given(seeds)
 def test_resuming_from_any_frame_gives_the_same_result(seed):
     clip, cut = random_clip(seed), 1 + seed % 10
-    inputs = clip.root, clip.world_rotations(), clip.contacts
-    root, world, states = lock_feet(UNLOCKED, *inputs, 20)
-    later_root, later_world, _ = lock_feet(states[cut - 1], *(part[cut:] for part in inputs), 20)
-    np.testing.assert_allclose(skeleton.locate(later_root, later_world), skeleton.locate(root, world)[cut:], atol=1e-9)
+    inputs = clip.root[None], clip.world_rotations()[None], clip.contacts[None]
+    root, world, states = lock_feet(np.zeros(1, LOCK), *inputs, 20)
+    later_root, later_world, _ = lock_feet(states[:, cut - 1], *(part[:, cut:] for part in inputs), 20)
+    np.testing.assert_allclose(
+        skeleton.locate(later_root, later_world), skeleton.locate(root, world)[:, cut:], atol=1e-9
+    )

@@ -38,3 +38,24 @@ def test_a_walk_goes_on_and_planted_feet_stay_put(controller, seed):
     toes, planted = joint(clip, "LeftToes"), clip.contacts[1:, 2] & clip.contacts[:-1, 2]
     assert 0.3 < planted.mean() < 0.8
     assert np.linalg.norm(np.diff(toes[:, ::2], axis=0), axis=1)[planted].mean() * clip.fps < 0.03
+
+
+def test_any_action_can_follow_any_other_by_getting_up_first(controller, seed):
+    clip = controller.generate(["lie down", "walk"], seconds=8, seed=seed)
+    assert joint(clip, "Head")[200:240, 1].max() < 0.5
+    assert np.linalg.norm(velocity(clip[-45:])) > 0.8 and joint(clip, "Head")[-45:, 1].min() > 1.3
+
+
+def test_a_gesture_combines_with_a_gait_and_can_be_dropped_from_it(controller, seed):
+    clip = controller.generate(["walk and wave your left hand", "stop waving"], seconds=4, seed=seed)
+    waving, after = clip[60:120], clip[180:]
+    assert min(np.linalg.norm(velocity(part)) for part in (waving, after)) > 0.8
+    assert joint(waving, "LeftHand")[:, 1].min() > 1.2 > joint(after, "LeftHand")[:, 1].max()
+
+
+def test_faster_and_slower_change_the_speed(controller, seed):
+    clip = controller.generate(["walk", "faster", "slower", "slower"], seconds=4, seed=seed)
+    normal, fast, again, slow = (
+        np.linalg.norm(velocity(clip[120 * turn + 60 : 120 * turn + 120])) for turn in range(4)
+    )
+    assert fast > 1.2 * max(normal, again) and slow < 0.8 * min(normal, again)

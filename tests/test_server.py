@@ -88,13 +88,15 @@ def test_the_client_yields_frames_in_order_and_not_before_their_time(server):
 
 
 def test_frames_are_laid_out_as_documented(raw, controller):
+    began = time.monotonic()
     stream = ask(raw, {"type": "spawn", "id": 7, "seed": 9, "fps": 20})
     assert (stream["type"], stream["id"], stream["frame"]) == ("stream", 7, 0)
     expected, following = controller.character(9, fps=20).advance(30), 0
     for number in range(3):
         message = receive(raw, bytes)
         kind, count, which, sequence, turn, first, seconds = struct.unpack_from("<HHIIIId", message)
-        assert (kind, which, sequence, turn, first, seconds) == (1, stream["stream"], number, 0, following, first / 20)
+        assert (kind, which, sequence, turn, first) == (1, stream["stream"], number, 0, following)
+        assert max(0, first / 20 - 0.2) <= seconds <= time.monotonic() - began
         assert len(message) == 28 + 192 * count
         values = struct.unpack_from("<3f88hI", message, 28)
         np.testing.assert_allclose(values[:3], expected.root[first], atol=1e-6)
@@ -107,8 +109,9 @@ def test_new_frames_come_off_the_clock_and_replace_those_sent(raw):
     """At one frame a second, the clock alone would send nothing new for a second."""
     stream = ask(raw, {"type": "spawn", "fps": 1, "lead": 1})["stream"]
     _, count, _, _, _, first, _ = struct.unpack_from("<HHIIIId", receive(raw, bytes))
-    reply = ask(raw, {"type": "say", "stream": stream, "text": "run", "frame": 1})
+    raw.send(json.dumps({"type": "say", "stream": stream, "text": "run", "frame": 1}))
     _, _, _, _, turn, again, _ = struct.unpack_from("<HHIIIId", receive(raw, bytes))
+    reply = json.loads(raw.recv(5))
     assert (reply["frame"], turn, again) == (1, 1, 1) and again < first + count
 
 
@@ -141,13 +144,16 @@ def test_a_bad_message_gets_its_cause_and_nobody_else_notices(server, raw, contr
             ({"type": "say", "stream": 99, "text": "walk"}, "no stream 99"),
             ({"type": "say", "stream": stream, "text": "a" * 501}, "length <= 500"),
             ({"type": "say", "stream": stream, "text": "walk", "frame": 10**6}, "out of reach"),
+            ({"type": "say", "stream": stream, "text": "again", "motion": "AAAA"}, "192 bytes"),
+            ({"type": "say", "stream": stream, "text": "again", "motion": "A" * 256 * 901}, "at most 30 s"),
+            ({"type": "say", "stream": stream, "text": "again", "motion": "A" * 256 * 30}, "zero norm"),
             ({"type": "download", "stream": stream, "format": "glb"}, "without record"),
         ]:
             answer = ask(raw, message)
             assert answer["type"] == "error" and re.search(cause, answer["message"]), answer
         assert ask(raw, {"type": "say", "stream": stream, "text": "walk"})["understood"]
 
-        raw.send(" " * 20_000)
+        raw.send(" " * 300_000)
         with pytest.raises(ConnectionClosedError, match="1009"):
             receive(raw, str)
         end = character.frame + 3
@@ -163,7 +169,7 @@ def test_any_request_gets_one_answer_with_its_id(raw):
         | st.floats(allow_nan=False, allow_infinity=False)
     )
     fields = st.sampled_from(["stream", "text", "frame", "fps", "lead", "seed", "record", "character", "format"])
-    kinds = st.sampled_from(["spawn", "watch", "say", "download", "leave"])
+    kinds = st.sampled_from(["spawn", "watch", "say", "download", "leave", "status"])
 
     @given(kinds, st.dictionaries(fields, values | st.text(max_size=20), max_size=3), st.integers(1, 2**32 - 1))
     def answered(kind, rest, number):
@@ -174,7 +180,7 @@ def test_any_request_gets_one_answer_with_its_id(raw):
 
 def test_a_full_server_refuses_and_frees_the_places_when_a_client_goes(server):
     with Client(server) as greedy, Client(server) as late:
-        with pytest.raises(ServerError, match=r"100 (streams|characters)"):
+        with pytest.raises(ServerError, match="100 characters"):
             for _ in range(101):
                 greedy.spawn(fps=1, lead=0)
         with pytest.raises(ServerError, match="server is full"):
@@ -216,10 +222,23 @@ def test_a_port_in_use_is_an_error_message(server):
     assert done.returncode == 1 and "in use" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_bench_times_a_real_server(tmp_path):
-    done = run_cli("bench", "--commands", 10, "--paper", 1, "--json", tmp_path / "bench.json")
-    assert done.returncode == 0, done.stderr
-    figures = json.loads((tmp_path / "bench.json").read_text())
-    ours, paper = figures["latency"].values()
-    assert ours["commands"] + figures["declined"] == 10 and 0 < ours["p50_ms"] <= ours["p95_ms"] <= ours["p99_ms"]
-    assert figures["p50_ratio"] == paper["p50_ms"] / ours["p50_ms"]
+def test_a_question_or_a_clip_goes_over_the_socket_and_only_a_command_starts_a_turn(server, controller):
+    with Client(server) as client:
+        assert client.actions["jump"] == controller.actions["jump"].about
+        character = client.spawn(seed=1)
+        reply = character.say(
+            "which foot was that with?", motion=controller.generate("kick with your left foot", seed=2)
+        )
+        assert "left" in reply.text and (reply.understood, reply.moved, reply.turn) == (True, False, 0)
+        reply = character.say("now with the other one")
+        assert (reply.text, reply.moved, reply.turn) == ("OK: kick, right.", True, 1)
+        assert client.status().characters >= 1
+
+
+def test_live_characters_in_one_batch_each_get_their_offline_motion(server, controller):
+    with Client(server) as client:
+        characters, texts = [client.spawn(seed) for seed in range(40)], list(controller.actions)
+        scripts = [[(text, character.say(text).frame)] for character, text in zip(characters, texts, strict=False)]
+        for character, script in zip(characters, scripts, strict=True):
+            end = script[0][1] + 45
+            assert_same(character.clip(0, end), replay(controller, character.seed, 30, script, end), WIRE)

@@ -1,6 +1,5 @@
 """From captures to a running bundle, with tiny models."""
 
-import json
 import subprocess
 import time
 from pathlib import Path
@@ -14,10 +13,13 @@ from msgspec.structs import replace
 from motionchain import Controller
 from motionchain.engine.bundle import DEFAULT_BUNDLE
 from motionchain.motion import features, skeleton
+from motionchain_bench.peers import peers
 from motionchain_export.bundling import export_bundle
 from motionchain_export.parity import check_parity
 from motionchain_models.corpus.captures import held_out, load_corpus
+from motionchain_models.corpus.likeness import Likeness
 from motionchain_models.corpus.streams import load_streams
+from motionchain_models.networks.decoder import by_layer
 from motionchain_models.networks.model import Model
 from motionchain_models.presets import PRESETS, DecoderSize, ReaderSize, Schedule
 from motionchain_models.training import loop
@@ -28,7 +30,7 @@ CHECKPOINT = Path(__file__).parents[1] / "models" / "checkpoint"
 SMALL_PAPER = replace(
     PRESETS["paper"],
     tokenizer=replace(PRESETS["tiny"].tokenizer, depth=1),
-    reader=ReaderSize("google/flan-t5-small", layers=8),
+    reader=ReaderSize("google/flan-t5-small", layers=8, motion_width=16),
     decoder=DecoderSize(width=512, layers=8, heads=6, cross_heads=6, hidden=1024, text_tokens=32128),
     schedules=dict.fromkeys(PRESETS["paper"].schedules, Schedule(steps=2, batch=2, rate=1e-3)),
 )
@@ -46,16 +48,32 @@ def run(shared, tmp_path_factory):
         process.kill()
     done = run_cli(*arguments)
     assert done.returncode == 0, done.stderr
-    assert "tokenizer 30/30:" not in done.stdout and "decoder 30/30:" in done.stdout
+    assert "tokenizer 30/30:" not in done.stdout and "decoder-tuning 30/30:" in done.stdout
     return folder
 
 
 def test_a_trained_checkpoint_exports_and_runs(run):
-    done = run_cli("export", run / "checkpoint", "-o", run / "bundle", "--float32")
+    done = run_cli("export", run / "checkpoint", "-o", run / "bundle", "--precision", "float32")
     assert done.returncode == 0, done.stderr
     clip = Controller.load(run / "bundle").character(0).advance(3)
     assert len(clip) == 90 and np.isfinite(clip.positions()).all()
-    assert json.loads((run / "figures.json").read_text())["tokenizer pose error, mm"] > 0
+
+
+def test_evaluate_writes_its_table_into_a_page(run, shared, tmp_path):
+    (page := tmp_path / "quality.md").write_text("Before\n<!-- figures -->\nold\n<!-- figures -->\nAfter\n")
+    done = run_cli("evaluate", "--quick", "--data", shared, "--run", run, "--table", page)
+    assert done.returncode == 0, done.stderr
+    text = page.read_text("utf-8")
+    assert text.startswith("Before") and text.endswith("After\n") and "\nold" not in text and "nan" not in text
+    figures = {row[2].strip(): row[3] for row in (line.split("|") for line in text.splitlines()) if len(row) == 5}
+    accl = [float(figures[name].split("/")[2]) for name in ("Tokens-joint", "Independent")]
+    assert accl[0] < accl[1]
+
+
+def test_editing_pairs_join_the_most_similar_motions(run):
+    likeness = Likeness(load_streams(run / "streams.npz"))
+    assert likeness.nearest("run", ["crouch", "walk", "jump"]) == "walk"
+    assert {"walk", "run"} <= set(likeness.gaits) and "stand" not in likeness.gaits
 
 
 def test_a_run_does_not_resume_with_other_settings(run, shared):
@@ -86,7 +104,7 @@ def test_streams_have_no_jumps_at_their_changes_of_command(run):
     for stream in load_streams(run / "streams.npz"):
         points = features.from_features(stream.frames.astype(float), 20).positions()
         jolt = np.linalg.norm(np.diff(points, 2, axis=0), axis=-1).max(1)
-        starts = [start for start in stream.starts[1:] if start < len(jolt)]
+        starts = [turn.start for turn in stream.turns[1:] if turn.start < len(jolt)]
         assert np.median(jolt[np.array(starts) - 1]) < 0.04
 
 
@@ -99,7 +117,7 @@ def test_the_paper_decoder_is_flan_t5s():
     answer = torch.tensor([[0, 660, 13129, 49, 3, 9]])
     with torch.no_grad():
         states = model.reader.encode(ids)[1]
-        memory = model.decoder.remember(torch.zeros(1, 4, 64), states)[:, :, 4:]
+        memory = by_layer(model.decoder.attended(states))
         ours = model.decoder.text(model.decoder.transform(theirs.shared(answer), memory)[0])
         torch.testing.assert_close(ours, theirs(input_ids=ids, decoder_input_ids=answer).logits, atol=2e-3, rtol=0)
 
@@ -111,8 +129,12 @@ def test_the_paper_recipe_tunes_all_of_t5_and_streams(run, shared, tmp_path):
     before, after = Model.pretrained(SMALL_PAPER).state_dict(), Model.load(checkpoint).state_dict()
     for name in ("reader.encoder.shared.weight", "decoder.blocks.0.own.q.weight", "decoder.text.weight"):
         assert not torch.equal(before[name].half(), after[name].half())
-    export_bundle(checkpoint, tmp_path / "bundle", int8=False)
-    assert np.isfinite(Controller.load(tmp_path / "bundle").character(0).advance(1).positions()).all()
+    export_bundle(Model.load(checkpoint), tmp_path / "bundle", "int8")
+    paper = Controller.load(tmp_path / "bundle")
+    assert np.isfinite(paper.character(0).advance(1).positions()).all()
+    # Two steps of training leave it all but Flan-T5, which is what the peers run.
+    figures = peers(paper.bundle, "google/flan-t5-small", rounds=1).figures
+    assert 0 < figures["KL from float32: ours"] < 0.2 and 0 < figures["KL from float32: CTranslate2 int8"] < 0.2
 
 
 def test_an_interrupted_fit_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):
@@ -141,16 +163,16 @@ def test_an_interrupted_fit_ends_where_an_unbroken_one_does(tmp_path, monkeypatc
 def test_the_shipped_bundle_is_the_committed_checkpoint():
     assert max(path.stat().st_size for path in CHECKPOINT.iterdir()) < 50e6
     model = Model.load(CHECKPOINT)
-    assert check_parity(model, DEFAULT_BUNDLE)["KL"] < 0.01
+    assert check_parity(model, DEFAULT_BUNDLE)["token KL"] < 0.01
     torch.nn.init.normal_(model.decoder.relative, std=3)
-    with pytest.raises(ValueError, match="differs from PyTorch: KL"):
+    with pytest.raises(ValueError, match="differs from PyTorch: token KL"):
         check_parity(model, DEFAULT_BUNDLE)
 
 
 def test_the_committed_checkpoint_trains_on(run, shared, tmp_path):
     for name in ("corpus.npz", "streams.npz"):
         (tmp_path / name).hardlink_to(run / name)
-    preset = replace(PRESETS["default"], schedules={"reader": Schedule(steps=2, batch=4, rate=1e-3)})
-    before, after = Model.load(CHECKPOINT), Model.load(Run(preset, shared, tmp_path).train(["reader"], CHECKPOINT))
+    preset = replace(PRESETS["default"], schedules=SMALL_PAPER.schedules)
+    before, after = Model.load(CHECKPOINT), Model.load(Run(preset, shared, tmp_path).train(["tuning"], CHECKPOINT))
     assert not torch.equal(before.reader.direct.weight, after.reader.direct.weight)
-    torch.testing.assert_close(before.decoder.state_dict(), after.decoder.state_dict(), atol=0, rtol=0)
+    torch.testing.assert_close(before.tokenizer.state_dict(), after.tokenizer.state_dict(), atol=0, rtol=0)

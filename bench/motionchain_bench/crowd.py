@@ -30,8 +30,12 @@ class _Trial(NamedTuple):
     after: Load
 
     @property
+    def late(self) -> float:
+        return self.tally.late / self.tally.frames
+
+    @property
     def held(self) -> bool:
-        return self.tally.late < LATE * self.tally.frames
+        return self.late < LATE
 
     @property
     def busy(self) -> float:
@@ -52,9 +56,7 @@ def crowd(
             except ExceptionGroup as errors:
                 raise ValueError(f"the load of {count} characters failed: {errors.exceptions[0]}") from None
             actions[:] = client.actions
-        print(
-            f"{count} characters for {duration:g} s: {trial.tally.late / trial.tally.frames:.3%} late, {trial.busy:.0%} of a core"
-        )
+        print(f"{count} characters for {duration:g} s: {trial.late:.3%} late, {trial.busy:.0%} of a core", flush=True)
         return trial
 
     actions: list[str] = []
@@ -64,7 +66,7 @@ def crowd(
 
     tally, result = trial.tally, Result({"Characters": trial.characters, "Held": "yes" if trial.held else "no"})
     result.figures |= {
-        "Late frames, %": 100 * tally.late / tally.frames,
+        "Late frames, %": 100 * trial.late,
         "Server's share of a core, %": 100 * trial.busy,
     }
     result.add_times(OURS, tally.latencies or [np.inf])

@@ -29,7 +29,7 @@ class Tally:
 
 
 @dataclass
-class _Stream:
+class Stream:
     socket: ClientConnection
     number: int
     began: float  # our time at its frame 0
@@ -37,8 +37,7 @@ class _Stream:
     turn: int = 0
     asked: float = 0
 
-    def receive(self, header: p.Header, count: int, tally: Tally) -> None:
-        now = monotonic()
+    def receive(self, header: p.Header, count: int, tally: Tally, now: float) -> None:
         self.began = min(self.began, now - header.time)  # the least delayed message tells the server's clock best
         if now >= tally.opened:
             tally.late += max(0, min(header.first + count, self.due(now)) - max(self.end, self.due(tally.opened)))
@@ -53,17 +52,17 @@ class _Stream:
 
 
 async def run_load(address: str, characters: int, seconds: float) -> tuple[Tally, p.Load, p.Load]:
-    """Characters join over one PERIOD, and the tally opens after it. Also gives the server's load then and at the end."""
-    tally, streams, loads = Tally(), list[_Stream](), asyncio.Queue[p.Load]()
+    """Characters join over one PERIOD, and the tally opens after it. Also gives the server's load at its ends."""
+    tally, streams, loads = Tally(), list[Stream](), asyncio.Queue[p.Load]()
 
     async def listen(socket: ClientConnection) -> None:
-        own: dict[int, _Stream] = {}
+        own: dict[int, Stream] = {}
         async for message in socket:
             if isinstance(message, bytes):
                 header, packed = p.split_frames_message(message)
-                own[header.stream].receive(header, len(packed) // p.FRAME_BYTES, tally)
+                own[header.stream].receive(header, len(packed) // p.FRAME_BYTES, tally, monotonic())
             elif isinstance(answer := p.ANSWERS.decode(message), p.Stream):
-                own[answer.stream] = _Stream(socket, answer.stream, monotonic())
+                own[answer.stream] = Stream(socket, answer.stream, monotonic())
                 streams.append(own[answer.stream])
             elif isinstance(answer, p.Load):
                 loads.put_nowait(answer)

@@ -21,7 +21,6 @@ from .results import Result
 from .stepping import PROMPT, TOKENS, Stepper, divergence
 
 BATCH = 32
-_ROUNDS = 5
 _QUESTIONS = (
     "Describe how a person walks up a hill.",
     "Write a sentence about a dancer who spins and bows.",
@@ -35,7 +34,7 @@ _QUESTIONS = (
 
 
 @torch.inference_mode()
-def peers(bundle: Bundle, name: str = NAME) -> Result:
+def peers(bundle: Bundle, name: str = NAME, rounds: int = 5) -> Result:
     torch.set_num_threads(1)
     vocabulary, model = (
         transformers.AutoTokenizer.from_pretrained(name),
@@ -67,11 +66,11 @@ def peers(bundle: Bundle, name: str = NAME) -> Result:
         f"CTranslate2 int8, batch {BATCH}": _per_token(theirs(BATCH)),
     }
     # They take turns, so that a slow spell of the machine falls on all of them. The first round warms up.
-    rounds = np.array([[run() for run in runs.values()] for _ in range(_ROUNDS + 1)])[1:]
-    ours, ct2, hf, our_batch, ct2_batch = medians = np.median(rounds, axis=0).tolist()
+    times = np.array([[run() for run in runs.values()] for _ in range(rounds + 1)])[1:]
+    ours, ct2, hf, our_batch, ct2_batch = medians = np.median(times, axis=0).tolist()
     result = Result(
         {"Precision": bundle.manifest.precision, "Prompt tokens": len(pieces)},
-        dict(zip(runs, 1000 * rounds.T, strict=True)),
+        dict(zip(runs, 1000 * times.T, strict=True)),
     )
     result.figures |= {f"{label}: a step, ms": 1000 * seconds for label, seconds in zip(runs, medians, strict=True)}
     result.figures |= {

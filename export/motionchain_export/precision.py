@@ -29,7 +29,7 @@ def convert(model: onnx.ModelProto, precision: Precision) -> None:
     for name, weight in rewriter.weights.items():
         if name not in used:
             continue
-        # Checkpoints hold float16, so most weights lose nothing by being stored so. ONNX Runtime casts them as it loads.
+        # Checkpoints hold float16, so most weights lose nothing in it. ONNX Runtime casts them as it loads.
         if weight.dtype == np.float32 and weight.size > 1000 and (weight.astype(np.float16) == weight).all():
             casts.append(helper.make_node("Cast", [f"{name}.half"], [name], to=TensorProto.FLOAT))
             name, weight = f"{name}.half", weight.astype(np.float16)

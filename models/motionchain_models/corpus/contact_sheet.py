@@ -34,15 +34,46 @@ def contact_sheet(rows: Sequence[tuple[str, Motion, float]], columns: int = 24) 
         speeds = features.steps(motion.root, angles) * motion.fps
         bodies = skeleton.locate(motion.root * (0, 1, 0), world)
         for column, frame in enumerate(np.unique(np.linspace(0, len(motion) - 1, columns).round().astype(int))):
-            view = about_y(_VIEW - angles[frame])
-            crown = bodies[frame, skeleton.INDEX["Head"]] + world[frame, skeleton.INDEX["Head"]] @ (0, 0.1, 0.02)
-            seen = np.vstack([bodies[frame], crown]) @ view.T
-            points = seen[:, :2] * (_SCALE, -_SCALE) + ((column + 0.5) * width, floor)
-            for joint in sorted(range(1, skeleton.JOINTS), key=lambda joint: seen[joint, 2]):
-                colour = next((c for side, c in _COLOURS.items() if side in skeleton.NAMES[joint]), "black")
-                draw.line((*points[skeleton.PARENTS[joint]], *points[joint]), fill=colour, width=2)
-            draw.circle(tuple(points[-1]), 4, outline="black")
+            foot = (column + 0.5) * width, floor
+            _draw_body(draw, bodies[frame], world[frame], angles[frame], foot, _SCALE, thickness=2)
             turned = np.degrees(angles[frame] - angles[0])
             caption = f"{start + frame / motion.fps:.1f}s\n{speeds[frame, 1]:.1f} {speeds[frame, 0]:.1f}\n{turned:.0f}°"
             draw.multiline_text((column * width + 14, floor + 1), caption, fill="#333333", font_size=11, spacing=0)
     return image
+
+
+def gallery(clips: Sequence[tuple[str, Motion]], across: int = 4, poses: int = 4) -> Image.Image:
+    """A tile for each (title, motion), with the poses that differ most from one another, in order."""
+    cell, height, scale = 150, 290, 104  # drawn at twice the size, which smooths the lines
+    image = Image.new("RGB", (across * (poses * cell + 40), -(-len(clips) // across) * height), "white")
+    draw = ImageDraw.Draw(image)
+    for index, (title, motion) in enumerate(clips):
+        left, floor = index % across * (poses * cell + 40) + 20, (index // across + 1) * height - 42
+        draw.line((left, floor, left + poses * cell, floor), fill="#bbbbbb", width=2)
+        draw.text((left + poses * cell / 2, floor + 8), title, fill="black", font_size=28, anchor="ma")
+        world = motion.world_rotations()
+        bodies, chosen = skeleton.locate(motion.root * (0, 1, 0), world), [len(motion) // 2]
+        while len(chosen) < poses:
+            chosen.append(int(np.square(bodies[:, None] - bodies[chosen]).sum((2, 3)).min(1).argmax()))
+        for column, frame in enumerate(sorted(chosen)):
+            _draw_body(draw, bodies[frame], world[frame], 0, (left + (column + 0.5) * cell, floor), scale, thickness=7)
+    return image.reduce(2)
+
+
+def _draw_body(
+    draw: ImageDraw.ImageDraw,
+    body: np.ndarray,
+    world: np.ndarray,
+    heading: float,
+    foot: tuple[float, float],
+    scale: float,
+    thickness: int,
+) -> None:
+    crown = body[skeleton.INDEX["Head"]] + world[skeleton.INDEX["Head"]] @ (0, 0.1, 0.02)
+    seen = np.vstack([body, crown]) @ about_y(np.array(_VIEW - heading)).T
+    points = seen[:, :2] * (scale, -scale) + foot
+    for joint in sorted(range(1, skeleton.JOINTS), key=lambda joint: seen[joint, 2]):
+        colour = next((c for side, c in _COLOURS.items() if side in skeleton.NAMES[joint]), "black")
+        draw.line((*points[skeleton.PARENTS[joint]], *points[joint]), fill=colour, width=thickness)
+        draw.circle(tuple(points[joint]), thickness / 2 - 0.5, fill=colour)
+    draw.circle(tuple(points[-1]), 0.1 * scale, fill="white", outline="black", width=thickness // 2)

@@ -40,7 +40,7 @@ class Dialogues:
         laid_over = [name for name, gesture in gestures().items() if gesture.action == said.label.action]
         if said.refers == "edit":
             return draw_label(rng, pick(list(self.edits[said.label.action]), rng))
-        if said.refers == "also" or (laid_over and said.refers in ("quit", "named_other") and rng.random() < 0.6):
+        if said.refers == "also" or (laid_over and said.refers == "named_other" and rng.random() < 0.6):
             gait = _draw_until(lambda label: repertoire()[label.action].free_arms, rng)
             return gait._replace(gesture=pick(laid_over, rng)) if laid_over else gait
         if said.refers in ("other_side", "named_side") or (said.label.kind == Kind.SIDE and not said.label.action):
@@ -57,8 +57,6 @@ class Dialogues:
         match said.refers:
             case "":
                 return label
-            case "quit":
-                return now._replace(gesture="") if now.gesture and repertoire()[label.action].gesture else STAND
             case "also":
                 free = repertoire()[now.action].free_arms
                 return now._replace(gesture=label.gesture) if free else gestures()[label.gesture]

@@ -24,7 +24,7 @@ _THEN = (
     ", next ",
     " before ",
 )
-_AND = (" and ", " and ", ", ", ", and ")
+_AND = (" and ", " and ", " and ", ", ", ", and ")
 
 
 class Utterance(NamedTuple):
@@ -90,7 +90,8 @@ def _negated(rng: np.random.Generator) -> Utterance:
     no, no_ing = phrase(unwanted, "orders", rng), phrase(unwanted, "gerunds", rng)
     if (chance := rng.random()) < 0.45 and (label := draw_label(rng)).action != unwanted.action:
         return Utterance(framed("instead", phrase(label, "orders", rng), rng, no=no, no_ing=no_ing), label)
-    return Utterance(framed("quit", no_ing, rng) if chance < 0.8 else framed("negation", no, rng), unwanted, "quit")
+    text = framed("quit", no_ing, rng) if chance < 0.8 else framed("negation", no, rng)
+    return Utterance(text, STAND._replace(kind=Kind.QUIT if repertoire()[unwanted.action].gesture else Kind.COMMAND))
 
 
 def _kept_up(rng: np.random.Generator) -> Utterance:
@@ -193,7 +194,7 @@ _CONVERSATION: _Shares = {
     _command: 41,
     _terse: 12,
     _declined: 10,
-    _negated: 4.5,
+    _negated: 5.5,
     _kept_up: 2,
     _counted: 1.5,
     _followup: 10,

@@ -85,7 +85,7 @@ class Model(nn.Module):
             text, kept = _prune_vocabulary(text)
             weights["embeddings.word_embeddings.weight"] = weights["embeddings.word_embeddings.weight"][kept]
             encoder.vocab_size = len(kept)
-        answers = text if preset.whole else _learn_vocabulary(preset.decoder.text_tokens)
+        answers = text if preset.whole else learn_vocabulary(preset.decoder.text_tokens)
         model = cls(Config(preset, json.loads(encoder.to_json_string()), **_taught()), text, answers)
         model.reader.encoder.load_state_dict({key: weights[key] for key in model.reader.encoder.state_dict()})
         if preset.whole:
@@ -148,7 +148,7 @@ class Model(nn.Module):
         return ids.to(self.reader.anchors.device)
 
 
-def _learn_vocabulary(size: int) -> Tokenizer:
+def learn_vocabulary(size: int) -> Tokenizer:
     """Byte pairs of the answers. It can still spell any word that a later repertoire brings."""
     vocabulary = Tokenizer(models.BPE())
     vocabulary.pre_tokenizer = pre_tokenizers.ByteLevel()

@@ -18,7 +18,8 @@ NUMBER = (
 
 _SECONDS = {"ms": 0.001, "millisecond": 0.001, "s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "hour": 3600}
 _TIME = re.compile(
-    rf"(?P<later>\b(?:in|after) )?(?P<number>{NUMBER}|\bhalf(?: of)? an?|\ban?(?= ))(?P<half> and a half)?[ -]?(?:more )?"
+    rf"(?P<later>\b(?:in|after) )?(?P<number>{NUMBER}|\bhalf(?: of)? an?|\ban?(?= ))"
+    r"(?P<half> and a half)?[ -]?(?:more )?"
     rf"(?P<unit>{'|'.join(_SECONDS)}|frame)s?\b(?! time| wind| hand)(?P<and_half> and a half)?"
 )
 # Plurals that are no repetitions: parts of the body, and measures that the model does not act on.

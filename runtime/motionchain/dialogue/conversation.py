@@ -129,7 +129,7 @@ class Conversation:
             yield text, whole
 
     def _is_command(self, reading: Reading) -> bool:
-        return reading.odds[0][1:].max() >= _SURE and self._kind(reading) in COMMANDS
+        return reading.odds[0][1:].max() >= _SURE and self._kind(reading) in (*COMMANDS, Kind.QUIT)
 
     def _order(self, text: str, reading: Reading, turns: list[_Turn], fps: float, named: bool) -> Order:
         kind, label = self._kind(reading), Label.likeliest(self._manifest, reading.odds)
@@ -141,8 +141,12 @@ class Conversation:
             raise Declined(f"I cannot do that: {error}.") from None
         if kind == Kind.AGAIN and not any(amount) and (same := _last_of(label.action, turns)):
             amount = same.amount._replace(delay=0)
+        memory = reading.memory
+        if kind == Kind.QUIT:
+            label = turns[-1].label._replace(gesture="") if turns and turns[-1].label.gesture else label
+            memory = self._bundle.recall(label.values(self._manifest, Kind.COMMAND))
         amount = applicable(amount, self._manifest.actions[label.action])
-        return Order(label, reading.memory, amount, kind == Kind.REPEATING)
+        return Order(label, memory, amount, kind == Kind.REPEATING)
 
     def _unknown(self, what: str, reading: Reading) -> Declined:
         *first, last = (

@@ -9,6 +9,7 @@ class Kind(StrEnum):
     COMMAND = ""
     AGAIN = "again"  # as many times, or for as long, as the turn that it refers to
     REPEATING = "repeating"  # a one-shot action, over and over
+    QUIT = "quit"  # an end to a gesture: to the whole action if that is all it is
     SEVERAL = "several"  # a sequence, whose parts must be read one by one
     # Questions about a motion.
     WHAT = "what"
@@ -23,7 +24,7 @@ class Kind(StrEnum):
 
 
 COMMANDS = (Kind.COMMAND, Kind.AGAIN, Kind.REPEATING)
-QUESTIONS = tuple(kind for kind in Kind if kind not in (*COMMANDS, Kind.SEVERAL))
+QUESTIONS = tuple(kind for kind in Kind if kind not in (*COMMANDS, Kind.QUIT, Kind.SEVERAL))
 
 
 class Voice(IntEnum):
