@@ -1,16 +1,13 @@
 """Run graphs on memory that is allocated once and stays on the device."""
 
 from collections.abc import Mapping
-from itertools import count
 
 import numpy as np
-import onnxruntime
 from onnxruntime import OrtValue
 
 from .bundle import Bundle
+from .devices import GPU_BATCHES, MAX_BATCH, Session, live_lengths
 from .manifest import Port
-
-_RECORDINGS = count(1)
 
 
 class Pool:
@@ -19,8 +16,9 @@ class Pool:
     def __init__(self, bundle: Bundle, port: Port, slots: int) -> None:
         self._bundle, self._rows = bundle, np.arange(2 * bundle.layers)
         self.spare = slots  # takes the writes of a batch's padding
-        # Pages that are never written to take no memory.
-        table = np.zeros(((slots + 1) * len(self._rows), port.size(1)), port.type)
+        shape = (slots + 1) * len(self._rows), port.size(1)
+        bundle.device.check_pool(*shape)
+        table = np.zeros(shape, port.type)  # on a CPU, pages that are never written to take no memory
         self.table = OrtValue.ortvalue_from_numpy(table, bundle.device.memory)
         self._binding = bundle.sessions["store"].io_binding()
         self._binding.bind_ortvalue_input("table", self.table)
@@ -37,29 +35,41 @@ class BoundGraph:
     """A graph whose every input but the pools has a batch axis. Each shape of batch gets buffers of its own."""
 
     def __init__(self, bundle: Bundle, name: str, pools: Mapping[str, Pool], record: bool) -> None:
-        """With `record`, CUDA records each shape's kernels as a graph, which it keeps for as long as the bundle."""
-        self._bundle, self._name, self._pools, self._record = bundle, name, pools, record
+        """With `record`, a GPU replays each shape as a CUDA graph. That costs a copy of the weights for each."""
+        self._bundle, self._name, self._pools, self._bucketed = bundle, name, pools, bundle.device.bucketed
+        # Opened now, so that no stream waits for one when its batch first grows.
+        self._recorders = bundle.sessions[name].recorders() if record and self._bucketed else {}
         self._calls: dict[tuple[tuple[int, ...], ...], _Call] = {}
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, OrtValue]:
         """The outputs may have more rows than the inputs, and last until the next call."""
-        size = len(next(iter(inputs.values())))
-        if padding := self._bundle.device.batch(size) - size:
-            inputs = {name: np.concatenate([value, value[[0] * padding]]) for name, value in inputs.items()}
+        if self._bucketed:
+            inputs = {name: self._padded(name, value) for name, value in inputs.items()}
         shapes = tuple(value.shape for value in inputs.values())
         if shapes not in self._calls:
-            self._calls[shapes] = _Call(self._bundle, self._name, inputs, self._pools, self._record)
+            session = self._recorders.pop(shapes[0][0], self._bundle.sessions[self._name])
+            self._calls[shapes] = _Call(self._bundle, self._name, session, inputs, self._pools)
         return self._calls[shapes].run(inputs)
+
+    def _padded(self, name: str, value: np.ndarray) -> np.ndarray:
+        """Rows are added as copies of the first, and memory entries as the slot -1, which is hidden."""
+        if len(value) > MAX_BATCH:
+            raise ValueError(f"a GPU steps at most {MAX_BATCH} characters in a call, not {len(value)}")
+        manifest, batch = self._bundle.manifest, next(size for size in GPU_BATCHES if size >= len(value))
+        if manifest.graphs[self._name].inputs[name].shape[-1] == "entries":
+            hidden = np.full((len(value), live_lengths(manifest)["entries"] - value.shape[1]), -1)
+            value = np.concatenate([value, hidden], axis=1)
+        return value if batch == len(value) else np.concatenate([value, value[[0] * (batch - len(value))]])
 
 
 class _Call:
+    """Each copy and each run returns only when the device is done, so sessions on different streams need no fences."""
+
     def __init__(
-        self, bundle: Bundle, name: str, inputs: Mapping[str, np.ndarray], pools: Mapping[str, Pool], record: bool
+        self, bundle: Bundle, name: str, session: Session, inputs: Mapping[str, np.ndarray], pools: Mapping[str, Pool]
     ) -> None:
         signature, memory = bundle.manifest.graphs[name], bundle.device.memory
-        self._session, self._ports = bundle.sessions[name], signature.inputs
-        self._binding, self._options = self._session.io_binding(), onnxruntime.RunOptions()
-        self._options.add_run_config_entry("gpu_graph_id", str(next(_RECORDINGS) if record else -1))
+        self._session, self._ports, self._binding = session, signature.inputs, session.io_binding()
         self._inputs = {
             key: OrtValue.ortvalue_from_shape_and_type(value.shape, np.dtype(self._ports[key].type), memory)
             for key, value in inputs.items()
@@ -77,5 +87,5 @@ class _Call:
     def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, OrtValue]:
         for key, value in inputs.items():
             self._inputs[key].update_inplace(np.ascontiguousarray(value, self._ports[key].type))
-        self._session.run_with_iobinding(self._binding, self._options)
+        self._session.run_with_iobinding(self._binding)
         return self._outputs
