@@ -11,7 +11,7 @@ from .results import Result
 
 TOKENS = 20  # 4 s of motion
 PROMPT = "a person walks forward in a straight line at a steady pace, swinging both arms and looking straight ahead"
-_AGREE = {"next word": 0.01, "first code": 0.01, "decoded features": 0.01}
+_AGREE = 0.01
 
 
 class Stepper:
@@ -54,14 +54,16 @@ def check_device(bundle: Bundle, reference: Bundle) -> Result:
         tokens = Tokens(each, 2, kept=TOKENS)
         tokens.open(0, 0, sampled, each.read(PROMPT).memory, read=each.manifest.window)
         step = tokens.run(row, np.array([0]), np.array([0]))
-        words = each.sessions["words"].run(None, {"state": step["state"].numpy()[:1]})[0]
-        outputs.append((words, step["logits"].numpy()[:1].copy(), tokens.decode(row, np.array([-1]))))
-    (words, logits, frames), (our_words, our_logits, our_frames) = outputs
-    errors = divergence(words, our_words), divergence(logits, our_logits), float(np.abs(frames - our_frames).max())
+        logits = {"first code": step["logits"].numpy()[:1].copy()}
+        if "words" in each.sessions:
+            logits["next word"] = each.sessions["words"].run(None, {"state": step["state"].numpy()[:1]})[0]
+        outputs.append((logits, tokens.decode(row, np.array([-1 - each.manifest.lookahead]))))
+    (expected, frames), (logits, our_frames) = outputs
+    errors = {name: divergence(expected[name], logits[name]) for name in logits}
     result = Result({"Device": bundle.device.name})
-    for (name, limit), error in zip(_AGREE.items(), errors, strict=True):
-        if not error <= limit:
-            raise ValueError(f"{bundle.device.name} disagrees with the CPU: {name} off by {error:.3g}, over {limit}")
+    for name, error in (errors | {"decoded features": float(np.abs(frames - our_frames).max())}).items():
+        if not error <= _AGREE:
+            raise ValueError(f"{bundle.device.name} disagrees with the CPU: {name} off by {error:.3g}, over {_AGREE}")
         result.figures[f"Against the CPU: {name}"] = error
     for batch in (1, 64):
         for label, each in (("this device", bundle), ("the CPU", reference)):

@@ -23,7 +23,7 @@ app = typer.Typer(help="Type a command and a character moves.", no_args_is_help=
 
 Model = Annotated[str | None, typer.Option(help="A bundle's folder or hub name.", show_default="the bundled model")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="A .bvh, .glb or .gltf file.")]
-Device = Annotated[DeviceName, typer.Option(help="auto takes CUDA if it is installed and the bundle is float.")]
+Device = Annotated[DeviceName, typer.Option(help="auto takes CUDA if a GPU works and the bundle is float.")]
 Seconds = Annotated[float | None, typer.Option(help="For each command.", show_default="what it states, or 4")]
 Seed = Annotated[int | None, typer.Option(show_default="random")]
 Start = Annotated[Path | None, typer.Option("--motion", help="A BVH clip to carry on from, which turns can refer to.")]

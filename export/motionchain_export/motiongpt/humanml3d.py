@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from motionchain.motion.skeleton import INDEX, LEG_LENGTH, NAMES, OFFSETS, SIDES
 
 SIZE = 263
-_CONTACTS = [259, 261, 260, 262]
+_CONTACTS = torch.tensor([259, 261, 260, 262])
 _STRAIGHT = 0.08  # the sine of a bend below which a limb takes its twist from the trunk
 _SLOPE = math.atan2(-OFFSETS[INDEX["LeftToes"], 1], OFFSETS[INDEX["LeftToes"], 2])  # of a flat foot's bone
 
@@ -23,7 +23,7 @@ def _unit(vectors: Tensor) -> Tensor:
 
 
 def _cross(a: Tensor, b: Tensor) -> Tensor:
-    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
+    return (a * b.roll(-1, -1) - a.roll(-1, -1) * b).roll(-1, -1)
 
 
 def to_features(frames: Tensor, before: Tensor) -> Tensor:
@@ -70,5 +70,5 @@ def to_features(frames: Tensor, before: Tensor) -> Tensor:
     )
     scale = LEG_LENGTH / torch.as_tensor(leg).clamp(0.6, 1.1)
     # Its turn is half the angle, of the inverse rotation.
-    parts = scale * before[..., 1:3], -2 * before[..., :1], scale * height, frames[..., _CONTACTS]
+    parts = scale * before[..., 1:3], -2 * before[..., :1], scale * height, frames.index_select(-1, _CONTACTS)
     return torch.cat([*parts, torch.cat([first, second], -1).flatten(-2)], -1)

@@ -36,17 +36,25 @@ def by_layer(cache: Tensor) -> list[Layer]:
     return [(keys, values) for keys, values in (layer.chunk(2, -1) for layer in cache.unbind(2))]
 
 
+class _Norm(nn.RMSNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():  # ONNX Runtime fuses this spelling into one operator, and not torch's own
+            return x / (x.pow(2).mean(-1, keepdim=True) + 1e-6).sqrt() * self.weight
+        return F.rms_norm(x, self.normalized_shape, self.weight, 1e-6)
+
+
 class _Attention(nn.Module):
     def __init__(self, width: int, heads: int, head_width: int) -> None:
         super().__init__()
         self.heads = heads
-        self.norm = nn.RMSNorm(width, 1e-6)
+        self.norm = _Norm(width)
         self.q = nn.Linear(width, heads * head_width, bias=False)
         self.kv = nn.Linear(width, 2 * heads * head_width, bias=False)
         self.o = nn.Linear(heads * head_width, width, bias=False)
 
     def forward(self, normed: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
-        q, k, v = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (self.q(normed), keys, values))
+        split = self.heads, self.q.out_features // self.heads
+        q, k, v = (x.unflatten(-1, split).transpose(1, 2) for x in (self.q(normed), keys, values))
         scores = q @ k.transpose(-1, -2) * q.shape[-1] ** -0.5
         weights = (scores if bias is None else scores + bias).softmax(-1)
         return self.o((weights @ v).transpose(1, 2).flatten(2))
@@ -57,7 +65,7 @@ class _Block(nn.Module):
         super().__init__()
         self.own = _Attention(size.width, size.heads, head_width)
         self.cross = _Attention(size.width, size.cross_heads, head_width)
-        self.norm = nn.RMSNorm(size.width, 1e-6)
+        self.norm = _Norm(size.width)
         self.gate = nn.Linear(size.width, size.hidden, bias=False)
         self.up = nn.Linear(size.width, size.hidden, bias=False)
         self.down = nn.Linear(size.hidden, size.width, bias=False)
@@ -104,7 +112,7 @@ class Decoder(nn.Module):
         self.slots = nn.Parameter(torch.randn(SLOTS, SLOT_WIDTH, size.width))
         self.relative = nn.Parameter(-torch.arange(size.window) * 2.0 ** -torch.arange(size.heads)[:, None])
         self.blocks = nn.ModuleList(_Block(size, min(64, size.width // size.heads)) for _ in range(size.layers))
-        self.norm = nn.RMSNorm(size.width, 1e-6)
+        self.norm = _Norm(size.width)
         self.text = nn.Linear(size.width, size.text_tokens, bias=False)
         self.progress = nn.Linear(size.width, 2)  # logits: the action has been reached; it is over
         self.beats = nn.Sequential(nn.Linear(size.width + latent, 96), nn.SiLU(), nn.Linear(96, FRAMES_PER_TOKEN))
@@ -140,7 +148,7 @@ class Decoder(nn.Module):
         near = distance.clamp(0, self.size.window - 1)
         bias = self.relative[:, near] + MASKED * (distance != near)
         if past_bias is not None:
-            bias = bias + F.pad(past_bias, (0, x.shape[1]))
+            bias = bias + torch.cat([past_bias, past_bias.new_zeros(*past_bias.shape[:-1], x.shape[1])], -1)
         cache = []
         for layer, block in enumerate(self.blocks):
             x, kv = block(x, past[layer] if past else None, bias, memory[layer], memory_bias)
