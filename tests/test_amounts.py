@@ -11,15 +11,15 @@ from motionchain.dialogue.sequences import clauses, in_order
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("jump twice", Amount(count=2)),
-        ("Jump THREE times!", Amount(count=3)),
-        ("jump x4", Amount(count=4)),
-        ("wave once", Amount(count=1)),
-        ("do twenty-five push-ups", Amount(count=25)),
-        ("a couple of squats", Amount(count=2)),
-        ("do one jumping jack", Amount(count=1)),
-        ("take 3 steps back", Amount(count=3, in_steps=True)),
-        ("a single step left", Amount(count=1, in_steps=True)),
+        ("jump twice", Amount(times=2)),
+        ("Jump THREE times!", Amount(times=3)),
+        ("jump x4", Amount(times=4)),
+        ("wave once", Amount(times=1)),
+        ("do twenty-five push-ups", Amount(times=25)),
+        ("a couple of squats", Amount(times=2)),
+        ("do one jumping jack", Amount(times=1)),
+        ("take 3 steps back", Amount(times=3, in_steps=True)),
+        ("a single step left", Amount(times=1, in_steps=True)),
         ("walk 3s", Amount(3)),
         ("walk for 1.5 seconds", Amount(1.5)),
         ("walk for 1,5 seconds", Amount(1.5)),
@@ -30,7 +30,7 @@ from motionchain.dialogue.sequences import clauses, in_order
         ("run for a minute and a half", Amount(90)),
         ("run for 1 minute 30 seconds", Amount(90)),
         ("wave for 90 frames", Amount(3)),
-        ("in two seconds, jump twice", Amount(count=2, delay=2)),
+        ("in two seconds, jump twice", Amount(times=2, delay=2)),
     ],
 )
 def test_amounts(text, expected):

@@ -23,7 +23,7 @@ class Stepper:
         self.restart()
 
     def restart(self) -> None:
-        for row in self.rows:
+        for row in self.rows.tolist():
             self.tokens.open(row, row, self._bundle.opening, self._memory, read=0)
 
     def phases(self, index: int) -> np.ndarray:

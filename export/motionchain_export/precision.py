@@ -7,6 +7,7 @@ range of float16; residuals, norms and softmax stay float32.
 
 from collections.abc import Iterator
 from itertools import count
+from typing import Any
 
 import numpy as np
 import onnx
@@ -103,7 +104,7 @@ class _Rewriter:
         shape = {"K": inputs, "N": outputs, "bits": 4, "block_size": _BLOCK, "accuracy_level": 4}
         return self._add("MatMulNBits", x, packed, scales[..., 0], domain=_ORT, **shape)
 
-    def _add(self, operator: str, *inputs: str | np.ndarray | np.generic, domain: str = "", **attributes: int) -> str:
+    def _add(self, operator: str, *inputs: str | np.ndarray | np.generic, domain: str = "", **attributes: Any) -> str:
         names = [value if isinstance(value, str) else next(self._names) for value in inputs]
         self.weights |= {
             name: np.asarray(value) for name, value in zip(names, inputs, strict=True) if name is not value

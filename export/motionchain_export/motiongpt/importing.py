@@ -41,7 +41,7 @@ def import_motiongpt(
 ) -> dict[str, float]:
     """Returns the bundle's errors. "windows, mm" is the mean joint error of decoding a token at a time."""
     language, vae = _weights(checkpoint)
-    frames = Frames(vae, *(_statistic(meta / name) for name in ("mean.npy", "std.npy")), lookahead)
+    frames = Frames(vae, _statistic(meta / "mean.npy"), _statistic(meta / "std.npy"), lookahead)
     codes, kept = len(vae["quantizer.codebook"]), cache_type(precision)
     if len(language["shared.weight"]) != FIRST_CODE + codes + 3:
         raise ValueError(

@@ -25,8 +25,8 @@ def compose(bundle: Bundle, first: Motion, text: str, count: int, strategy: Stra
         tokens.open(0, seed, bundle.opening, memory, read=0)
     else:
         tokens.open(0, seed, codes, memory, read=min(len(codes) - 1, manifest.window))
-    for index in np.arange(count):
-        tokens.sample(row, index[None], np.minimum(index, manifest.oldest_phase)[None])
+    for index in np.arange(count)[:, None]:
+        tokens.sample(row, index, np.minimum(index, manifest.oldest_phase))
     second = tokens.window(row, np.array([count - 1]), count - 1)[0].astype(int)
     parts = [np.concatenate([codes, second])] if strategy == Strategy.TOKENS_JOINT else [codes, second]
     return features.from_features(np.concatenate([bundle.decode(part) for part in parts]), manifest.fps)

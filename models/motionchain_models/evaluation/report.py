@@ -109,7 +109,7 @@ def _generation(controller: Controller, run: Run, spans: Sequence[Span], effort:
         other = pick([other for other in seen if other.action == span.action], rng)
         return other.cut(run.clips).mirrored() if span.side not in ("", other.side) else other.cut(run.clips)
 
-    sources = {
+    sources: dict[str, Sequence[Motion]] = {
         "Captures, unseen subjects": [span.cut(run.clips) for span, _ in cases],
         "Captures of the same actions, training subjects": [another(span) for span, _ in cases],
         "motionchain": [controller.generate(caption, 4, seed, FPS) for seed, (_, caption) in enumerate(cases)],

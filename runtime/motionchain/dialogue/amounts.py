@@ -41,23 +41,23 @@ _STEPS = re.compile(r"\b(?:side|foot)?(?:step|pace|stride)s?\b")
 
 class Amount(NamedTuple):
     seconds: float = 0  # each is 0 where none is stated
-    count: int = 0
-    in_steps: bool = False  # the count is of steps
+    times: int = 0
+    in_steps: bool = False  # `times` counts steps
     delay: float = 0
 
 
 def read_amount(text: str, fps: float) -> Amount:
     """Raises ValueError for an amount that cannot be done."""
-    text, times = " ".join(text.lower().split()), {"seconds": 0.0, "delay": 0.0}
+    text, spans = " ".join(text.lower().split()), {"seconds": 0.0, "delay": 0.0}
     for found in _TIME.finditer(text):
         value = _number(found["number"]) + 0.5 * bool(found["half"] or found["and_half"])
-        times[key := "delay" if found["later"] else "seconds"] += value * _SECONDS.get(found["unit"], 1 / fps)
-        if not 0 < times[key] <= MAX_SECONDS:
+        spans[key := "delay" if found["later"] else "seconds"] += value * _SECONDS.get(found["unit"], 1 / fps)
+        if not 0 < spans[key] <= MAX_SECONDS:
             raise ValueError(f"a time must be above 0 and at most {MAX_SECONDS // 3600} hours")
     count, in_steps = _count(_TIME.sub(",", text))
     if count is not None and not (1 <= count <= MAX_COUNT and count == int(count)):
         raise ValueError(f"a count must be a whole number from 1 to {MAX_COUNT}")
-    return Amount(times["seconds"], int(count or 0), in_steps, times["delay"])
+    return Amount(spans["seconds"], int(count or 0), in_steps, spans["delay"])
 
 
 def _count(text: str) -> tuple[float | None, bool]:

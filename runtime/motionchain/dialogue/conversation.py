@@ -60,12 +60,12 @@ class Conversation:
 
     def show(self, seen: Seen, frame: int) -> None:
         """Each action of the clip becomes a turn, with the main one last."""
-        if not seen.main:
+        if not (main := seen.main):
             raise Declined("I do not know the motion in that clip.")
         seen = seen._replace(codes=seen.codes[:0].copy())
         labels = [label for _, _, label in seen.sightings if label and label.action != self._manifest.rest]
         labels = labels[: self._bundle.turns - 1]
-        labels += [] if labels[-1:] == [seen.main] else [seen.main]
+        labels += [] if labels[-1:] == [main] else [main]
         self._keep([*self._turns, *(_Turn(label, frame, seen=seen) for label in labels)])
 
     def hear(self, text: str, frame: int, fps: float, played: Callable[[], int]) -> Response:

@@ -35,7 +35,7 @@ def applicable(amount: Amount, traits: Traits) -> Amount:
         if amount.in_steps
         else traits.counted != "steps"
     )
-    return amount if fits and not amount.seconds else amount._replace(count=0, in_steps=False)
+    return amount if fits and not amount.seconds else amount._replace(times=0, in_steps=False)
 
 
 def resting(bundle: Bundle, hold: float = 0) -> Cue:
@@ -47,7 +47,7 @@ def plan(bundle: Bundle, orders: Sequence[Order]) -> list[list[Cue]]:
     """The cues for each order. A character that has done all that it was told to comes to rest."""
     manifest, cues = bundle.manifest, []
     for order, following in zip(orders, [*orders[1:], None], strict=True):
-        traits, count = manifest.actions[order.label.action], order.amount.count
+        traits, count = manifest.actions[order.label.action], order.amount.times
         seconds = order.amount.seconds or (following.amount.delay if following else 0)
         if order.repeating and following and not count:
             seconds = seconds or 2 * _HOLD

@@ -31,7 +31,7 @@ class Clause(NamedTuple):
 
 def clauses(text: str) -> list[Clause]:
     """The stretches between joints."""
-    start, firm, found = (filler.end() if (filler := _FILLER.match(text)) else 0), False, []
+    start, firm, found = (filler.end() if (filler := _FILLER.match(text)) else 0), False, list[Clause]()
     for joint in (*_JOINT.finditer(text, start), None):
         end = joint.start() if joint else len(text)
         if text[start:end].strip():

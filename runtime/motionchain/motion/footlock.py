@@ -48,7 +48,7 @@ def lock_feet(
     states["begun"] = True
     gaps = feet[..., 1] - _SOLES
     room = (positions[:, :, _BODY, 1] - skeleton.CLEARANCE[_BODY]).min(-1)
-    for frame in range(states.shape[1]):
+    for frame in range(root.shape[1]):
         _advance(before, before := states[:, frame], gaps[:, frame], room[:, frame], fps)
 
     offset, shift = states["offset"], states["shift"]
