@@ -23,7 +23,7 @@ from motionchain.engine.tokens import Tokens
 from motionchain.server import stage
 from motionchain_bench.stepping import check_device
 from motionchain_export import engines
-from motionchain_export.bundling import cache_type, export_bundle, write_graphs, write_manifest
+from motionchain_export.bundling import cache_type, export_bundle, finish_bundle, write_graphs
 from motionchain_export.graphs import Step, step_graph
 from motionchain_export.precision import convert
 from motionchain_models.networks.model import Model
@@ -71,7 +71,7 @@ def any_entries(half, tmp_path_factory):
     model = Model.untrained(PRESETS["tiny"])
     step = step_graph(Step(model), model.decoder, cache_type("float16"), any_entries=True)
     signatures = manifest.graphs | write_graphs({"step": step}, folder, "float16")
-    write_manifest(msgspec.structs.replace(manifest, graphs=signatures), folder)
+    finish_bundle(msgspec.structs.replace(manifest, graphs=signatures), folder)
     return folder
 
 

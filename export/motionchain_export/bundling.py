@@ -14,6 +14,7 @@ import onnx
 import torch
 from onnx import helper
 
+from motionchain.engine.bundle import Bundle
 from motionchain.engine.devices import ENGINES
 from motionchain.engine.manifest import (
     ANSWERS,
@@ -34,9 +35,10 @@ from motionchain_models.networks.decoder import ENDED, OLDEST, SPEAKING
 from motionchain_models.networks.model import MAX_TEXT_TOKENS, Model
 from motionchain_models.networks.tokenizer import FRAMES_PER_TOKEN
 
+from .calibration import input_moments
 from .graphs import Graph, graphs, memory_tables
 from .parity import check_parity
-from .precision import convert
+from .precision import convert, large_products
 
 TEMPERATURE = 0.8
 _OPSET = 20
@@ -75,17 +77,35 @@ def write_graphs(graphs: dict[str, Graph], folder: Path, precision: Precision) -
     signatures = {}
     for name, graph in (graphs | {"store": None}).items():
         proto = _trace(graph) if graph else _store(cache_type(precision))
-        # Quantisation would show in decoded frames as tremor, and would round clips to other codes.
-        convert(proto, "float32" if name in ("frames", "observer") else precision)
-        signatures[name] = Signature(
-            *({port.name: _port(port) for port in ports} for ports in (proto.graph.input, proto.graph.output))
-        )
+        if name in ("frames", "observer"):
+            convert(proto, "float32")  # quantisation would show as tremor, and would round clips to other codes
+        elif precision != "int4":
+            convert(proto, precision)
+        elif name != "step":  # four bits pay only there, where every token reads all weights: see `finish_bundle`
+            convert(proto, "int8")
+        signatures[name] = _signature(proto)
         onnx.save(proto, folder / f"{name}.onnx")
     return signatures
 
 
-def write_manifest(manifest: Manifest, folder: Path) -> None:
-    """Last of all, since it holds the other files' checksums."""
+def finish_bundle(manifest: Manifest, folder: Path) -> None:
+    """Last of all, since the manifest holds the other files' checksums, and int4 is calibrated on a running bundle."""
+    if manifest.precision == "int4":
+        step = onnx.load(path := folder / "step.onnx")
+        nodes, outputs, taps = len(step.graph.node), len(step.graph.output), large_products(step.graph)
+        for name, width in taps.items():
+            step.graph.node.append(helper.make_node("Flatten", [name], [tap := f"{name}.tap"], axis=-1))
+            step.graph.output.append(helper.make_tensor_value_info(tap, onnx.TensorProto.FLOAT, ["batch", width]))
+        onnx.save(step, path)
+        _write_manifest(msgspec.structs.replace(manifest, graphs=manifest.graphs | {"step": _signature(step)}), folder)
+        moments = input_moments(Bundle(folder, "cpu"), [port.name for port in step.graph.output[outputs:]])
+        del step.graph.node[nodes:], step.graph.output[outputs:]
+        convert(step, "int4", dict(zip(taps, moments, strict=True)))
+        onnx.save(step, path)
+    _write_manifest(manifest, folder)
+
+
+def _write_manifest(manifest: Manifest, folder: Path) -> None:
     sums = {name: digest(folder / name) for name in FILES if (folder / name).exists()}
     text = msgspec.json.encode(msgspec.structs.replace(manifest, sha256=sums))
     (folder / MANIFEST).write_bytes(msgspec.json.format(text, indent=1))
@@ -116,7 +136,7 @@ def write_bundle(model: Model, folder: Path, precision: Precision) -> None:
         graphs=write_graphs(graphs(model, kept), folder, precision),
         sha256={},
     )
-    write_manifest(manifest, folder)
+    finish_bundle(manifest, folder)
 
 
 def _trace(graph: Graph) -> onnx.ModelProto:
@@ -153,6 +173,10 @@ def _store(kept: torch.dtype) -> onnx.ModelProto:
     node = helper.make_node("ScatterND", ["table", "rows", "values"], ["updated"])
     graph = helper.make_graph([node], "store", [table, rows, values], [updated])
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=10)
+
+
+def _signature(proto: onnx.ModelProto) -> Signature:
+    return Signature(*({port.name: _port(port) for port in ports} for ports in (proto.graph.input, proto.graph.output)))
 
 
 def _port(value: onnx.ValueInfoProto) -> Port:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,16 @@ from torch import Tensor
 
 from motionchain.engine.bundle import Bundle
 from motionchain.engine.manifest import Precision
+from motionchain.engine.meaning import Voice
 from motionchain.engine.tokens import Tokens
-from motionchain_models.networks.decoder import OLDEST, by_layer
-from motionchain_models.networks.model import Model
+from motionchain_models.networks.decoder import OLDEST, SPEAKING, by_layer
+from motionchain_models.networks.model import START, Model
 
 from .graphs import Observe, Read
 
 _COMMANDS = ("walk forward", "now run", "wave with your left hand", "jump", "sit down on the floor", "stop")
 _STEPS = 24  # under each command: more than the window, so that the cache rolls
+_WORDS = 8  # of an answer
 
 
 @torch.no_grad()
@@ -37,19 +40,19 @@ def check_parity(model: Model, folder: Path) -> dict[str, float]:
         errors["text KL"] += [divergence(a[0].log(), np.log(b)) for a, b in zip(odds, reading.odds, strict=True)]
 
         tokens.open(0, seed, bundle.opening, reading.memory, read=0)
-        logits, words = [], []
+        logits = []
         for index, phase in enumerate(phases):
-            outputs = tokens.run(row, np.array([index]), phase[None])
-            logits.append(outputs["logits"].numpy().copy())
-            words.append(bundle.sessions["words"].run(None, {"state": outputs["state"].numpy()})[0])
+            logits.append(tokens.run(row, np.array([index]), phase[None])["logits"].numpy().copy())
             tokens.sample(row, np.array([index]), phase[None])
 
         codes = torch.from_numpy(tokens.window(row, np.array([_STEPS - 1]), _STEPS)).long()
         latents = model.tokenizer.quantizer.vectors(codes[:, :-1]).sum(-2)
         inputs = decoder.inputs(latents, torch.from_numpy(phases))
-        states, _ = decoder.transform(inputs, by_layer(memory.unflatten(2, (-1, 2)).flatten(3)))
+        states, _ = decoder.transform(inputs, layers := by_layer(memory.unflatten(2, (-1, 2)).flatten(3)))
         errors["token KL"].append(divergence(decoder.logits(0, states, 0 * latents), np.stack(logits, 1)))
-        errors["word KL"].append(divergence(decoder.text(states), np.stack(words, 1)))
+        words, scores = zip(*islice(tokens.spell(reading.memory, Voice.NOW), _WORDS), strict=True)
+        inputs = decoder.spoken(torch.tensor([[START, *words[:-1]]]), torch.tensor(SPEAKING + Voice.NOW))
+        errors["word KL"].append(divergence(decoder.text(decoder.transform(inputs, layers)[0]), np.stack(scores, 1)))
         frames = bundle.decode(codes[0].numpy())
         errors["features"].append(np.abs(model.tokenizer.decode(codes)[0].numpy() - frames).max())
         _, *odds = Observe(model)(torch.from_numpy(frames).view(1, _STEPS + 1, -1, frames.shape[1]))

@@ -5,8 +5,9 @@ which would make a character's motion depend on who shares it. The same scale ke
 range of float16; residuals, norms and softmax stay float32.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,30 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from motionchain.engine.manifest import Precision
 
+from .calibration import levels
+
 _LARGE = 40_000  # weights in a matrix worth converting. Codebooks have fewer, and stay exact: fine codes lie close
 _EMBEDDING = 500_000  # and in a table of word vectors
-_BLOCK = 32  # weights that share a scale, in int4
+_BLOCK = 128  # weights that share a scale, in int4
 _ORT = "com.microsoft"
 
 
-def convert(model: onnx.ModelProto, precision: Precision) -> None:
-    rewriter = _Rewriter(model.graph, precision)
+def large_products(graph: onnx.GraphProto) -> dict[str, int]:
+    """The values that are multiplied by a matrix worth converting, and their widths."""
+    shapes = {weight.name: weight.dims for weight in graph.initializer}
+    products = [(node, shapes.get(node.input[1], ())) for node in graph.node if node.op_type in ("MatMul", "Gemm")]
+    return {
+        node.input[0]: shape[_transposed(node)] for node, shape in products if len(shape) == 2 and prod(shape) >= _LARGE
+    }
+
+
+def _transposed(node: NodeProto) -> bool:
+    return any(attribute.name == "transB" and attribute.i for attribute in node.attribute)
+
+
+def convert(model: onnx.ModelProto, precision: Precision, moments: Mapping[str, np.ndarray] | None = None) -> None:
+    """int4 needs the second `moments` of the large products' inputs."""
+    rewriter = _Rewriter(model.graph, precision, moments or {})
     nodes = [new for node in model.graph.node for new in rewriter.rewrite(node)]
     used = {name for node in nodes for name in node.input}
     del model.graph.initializer[:]
@@ -43,7 +60,8 @@ def convert(model: onnx.ModelProto, precision: Precision) -> None:
 
 
 class _Rewriter:
-    def __init__(self, graph: onnx.GraphProto, precision: Precision) -> None:
+    def __init__(self, graph: onnx.GraphProto, precision: Precision, moments: Mapping[str, np.ndarray]) -> None:
+        self._moments = moments
         self.weights = {weight.name: numpy_helper.to_array(weight) for weight in graph.initializer}
         self._precision, self._names = precision, (f"converted_{number}" for number in count())
         self._scaled: dict[str, tuple[str, str]] = {}
@@ -54,8 +72,7 @@ class _Rewriter:
         size = weight.size if weight is not None and weight.ndim == 2 and self._precision != "float32" else 0
         self._nodes = []
         if weight is not None and node.op_type in ("MatMul", "Gemm") and size >= _LARGE:
-            transposed = any(attribute.name == "transB" and attribute.i for attribute in node.attribute)
-            product = self._product(node.input[0], weight.T if transposed else weight)
+            product = self._product(node.input[0], weight.T if _transposed(node) else weight)
             if len(node.input) > 2:
                 self._add("Add", product, node.input[2])
         elif (
@@ -96,13 +113,18 @@ class _Rewriter:
 
     def _blockwise(self, x: str, weight: np.ndarray) -> str:
         inputs, outputs = weight.shape
-        blocks = np.pad(weight.T, ((0, 0), (0, -inputs % _BLOCK))).reshape(outputs, -1, _BLOCK)
+
+        def in_blocks(values: np.ndarray) -> np.ndarray:
+            return np.pad(values.T, ((0, 0), (0, -inputs % _BLOCK))).reshape(outputs, -1, _BLOCK)
+
+        blocks = in_blocks(weight)
         # The weight of greatest size maps to -8, so that all 16 levels are used.
-        scales = np.take_along_axis(blocks, np.abs(blocks).argmax(-1)[..., None], -1) / -8
-        levels = (np.rint(blocks / np.where(scales == 0, 1, scales)).clip(-8, 7) + 8).astype(np.uint8)
-        packed = levels[..., ::2] | levels[..., 1::2] << 4
+        scales = np.take_along_axis(blocks, np.abs(blocks).argmax(-1)[..., None], -1)[..., 0] / -8
+        divisors = np.where(scales == 0, 1e-12, scales).T.repeat(_BLOCK, 0)
+        nibbles = (in_blocks(levels(weight, divisors, self._moments[x])) + 8).astype(np.uint8)
+        packed = nibbles[..., ::2] | nibbles[..., 1::2] << 4
         shape = {"K": inputs, "N": outputs, "bits": 4, "block_size": _BLOCK, "accuracy_level": 4}
-        return self._add("MatMulNBits", x, packed, scales[..., 0], domain=_ORT, **shape)
+        return self._add("MatMulNBits", x, packed, scales, domain=_ORT, **shape)
 
     def _add(self, operator: str, *inputs: str | np.ndarray | np.generic, domain: str = "", **attributes: Any) -> str:
         names = [value if isinstance(value, str) else next(self._names) for value in inputs]

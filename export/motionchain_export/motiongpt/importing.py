@@ -18,7 +18,7 @@ from motionchain_models.corpus.repertoire import DECLINED, STAND
 from motionchain_models.networks.model import MAX_TEXT_TOKENS
 from motionchain_models.networks.tokenizer import FRAMES_PER_TOKEN
 
-from ..bundling import cache_type, drafting, write_graphs, write_manifest
+from ..bundling import cache_type, drafting, finish_bundle, write_graphs
 from ..graphs import frames_graph, reader_graph, step_graph
 from ..parity import divergence, within_limits
 from . import humanml3d
@@ -93,7 +93,7 @@ def import_motiongpt(
             graphs=write_graphs(graphs, draft, precision),
             sha256={},
         )
-        write_manifest(manifest, draft)
+        finish_bundle(manifest, draft)
 
         bundle, errors, windows = Bundle(draft, "cpu"), defaultdict(list), []
         for seed, text in enumerate(_TEXTS):

@@ -192,6 +192,9 @@ class Decoder(nn.Module):
         """Start from the decoder in a Flan-T5 state dict."""
         ours = {"norm.weight": weights["decoder.final_layer_norm.weight"], "text.weight": weights["lm_head.weight"]}
         ours["words.weight"], ours["phases.weight"] = weights["shared.weight"], torch.zeros_like(self.phases.weight)
+        # New inputs start at the scales that T5 knows: its word vectors are large, and its encoder's states small.
+        ours["embed.weight"] = self.embed.weight * weights["shared.weight"].std()
+        ours["slots"] = self.slots * weights["encoder.final_layer_norm.weight"].abs().median() / 4
         # T5 gives each of the first 16 distances a bucket of its own, and shares 16 more out up to 128, by logarithm.
         distances = torch.arange(self.size.window)
         far = (16 + 16 * (distances.clamp_min(16) / 16).log() / math.log(128 / 16)).long().clamp_max(31)

@@ -3,7 +3,9 @@
 Each character has a row. Token n of a row lives at n modulo the ring's length, so old tokens are simply written over.
 """
 
+from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -104,15 +106,20 @@ class Tokens:
 
     def write(self, memory: np.ndarray, voice: int) -> str:
         """The likeliest answer."""
+        words = (word for word, _ in self.spell(memory, voice))
+        return self._bundle.answers.decode(list(takewhile(_STOP.__ne__, words)))
+
+    def spell(self, memory: np.ndarray, voice: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Each next likeliest text token, and the logits that it won."""
         self.instruct(self._scribe, memory)
-        row, phase, words = np.array([self._scribe]), np.array([self._manifest.speaking_phase + voice]), [_START]
-        while words[-1] != _STOP and len(words) <= _LONGEST_ANSWER:
-            state = self.run(row, np.array([len(words) - 1]), phase, words[-1])["state"].numpy()
-            words.append(int(self._bundle.sessions["words"].run(None, {"state": state})[0].argmax()))
-        return self._bundle.answers.decode(words)
+        row, phase, word = np.array([self._scribe]), np.array([self._manifest.speaking_phase + voice]), _START
+        for index in range(_LONGEST_ANSWER):
+            state = self.run(row, np.array([index]), phase, word)["state"].numpy()
+            logits = self._bundle.sessions["words"].run(None, {"state": state})[0]
+            yield (word := int(logits.argmax())), logits
 
     def run(
-        self, rows: np.ndarray, indices: np.ndarray, phases: np.ndarray, word: int = _MOTION
+        self, rows: np.ndarray, indices: np.ndarray, phases: np.ndarray, word: int | np.ndarray = _MOTION
     ) -> dict[str, OrtValue]:
         """The step's outputs for these tokens. Their keys and values are kept; their codes are not."""
         past = indices[:, None] + np.arange(-self._manifest.window, 0)
