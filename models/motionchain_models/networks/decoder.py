@@ -44,18 +44,26 @@ class _Norm(nn.RMSNorm):
 
 
 class _Attention(nn.Module):
+    channels: Tensor
+
     def __init__(self, width: int, heads: int, head_width: int) -> None:
         super().__init__()
         self.heads = heads
+        self.register_buffer("channels", torch.eye(heads).repeat_interleave(head_width, 1), persistent=False)
         self.norm = _Norm(width)
         self.q = nn.Linear(width, heads * head_width, bias=False)
         self.kv = nn.Linear(width, 2 * heads * head_width, bias=False)
         self.o = nn.Linear(heads * head_width, width, bias=False)
 
     def forward(self, normed: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
-        split = self.heads, self.q.out_features // self.heads
-        q, k, v = (x.unflatten(-1, split).transpose(1, 2) for x in (self.q(normed), keys, values))
-        scores = q @ k.transpose(-1, -2) * q.shape[-1] ** -0.5
+        width = self.q.out_features // self.heads
+        if normed.shape[1] == 1 and bias is not None:
+            # For one query, masking each head's channels costs less than transposing the whole cache by heads.
+            own = self.channels
+            scores = (self.q(normed) * (own * width**-0.5)) @ keys.mT + bias[..., 0, :]
+            return self.o((scores.softmax(-1) @ values * own).sum(1, keepdim=True))
+        q, k, v = (x.unflatten(-1, (self.heads, width)).transpose(1, 2) for x in (self.q(normed), keys, values))
+        scores = q @ k.mT * width**-0.5
         weights = (scores if bias is None else scores + bias).softmax(-1)
         return self.o((weights @ v).transpose(1, 2).flatten(2))
 
