@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 
 from motionchain import Clip
 from motionchain.motion import features, skeleton
-from motionchain.motion.rotations import about_y, exp, log, swing, unit
+from motionchain.motion.limits import within_range
+from motionchain.motion.rotations import about_y, exp, log, swing, to_quaternion, unit
 from motionchain.motion.steadying import steady
+from motionchain_models.evaluation.measures import beyond_range
 from motions import assert_same, random_clip, seeds
 
 
@@ -89,3 +91,37 @@ def test_steadying_damps_a_tremor_and_passes_real_movement():
     assert np.ptp(steady(None, held)[20:, features.AXES], axis=0).max() < 0.002
     brisk = features.to_features(random_clip(2, frames=40, spread=4))
     np.testing.assert_allclose(steady(None, brisk)[:, features.AXES], brisk[:, features.AXES], atol=0.03)
+
+
+@given(seeds)
+def test_heads_hands_and_feet_are_brought_within_range(seed):
+    world = random_clip(seed, spread=1.5).world_rotations()
+    eased = within_range(world)
+    excess = beyond_range(Clip.from_world(np.zeros((12, 3)), eased, np.zeros((12, 4), bool), 30))
+    assert not {"Head", "Hand", "Foot"} & set(excess)
+    toes = skeleton.pair("Toes")
+    np.testing.assert_allclose(skeleton.to_local(eased)[:, toes], skeleton.to_local(world)[:, toes], atol=1e-9)
+
+
+def test_a_foot_that_flips_right_round_does_not_jump():
+    world = np.tile(np.eye(3), (360, 22, 1, 1))
+    world[:, skeleton.INDEX["LeftFoot"]] = exp(np.radians(np.arange(360))[:, None] * (1, 0, 0))
+    eased = within_range(world)
+    np.testing.assert_array_equal(eased[:70], world[:70])
+    assert np.abs(np.diff(eased, axis=0)).max() < np.radians(1.01)
+
+
+@pytest.mark.parametrize(
+    ("joint", "degrees", "expected"),
+    [
+        ("LeftLowerLeg", (120, 0, 0), {}),
+        ("RightLowerLeg", (-30, 0, 0), {"knee, backwards": 10}),
+        ("LeftLowerArm", (0, -120, 0), {}),
+        ("RightLowerArm", (0, -50, 0), {"elbow, backwards": 30}),
+        ("Head", (0, 100, 0), {"Head": 10}),
+    ],
+)
+def test_a_joint_past_its_range_is_measured(joint, degrees, expected):
+    clip = random_clip(0, spread=0)
+    clip.rotations[3, skeleton.INDEX[joint]] = to_quaternion(exp(np.radians(degrees)))
+    assert beyond_range(clip) == pytest.approx(expected)

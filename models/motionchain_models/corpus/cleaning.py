@@ -8,11 +8,13 @@ from scipy.ndimage import binary_dilation, gaussian_filter1d, percentile_filter
 from motionchain.motion import skeleton
 from motionchain.motion.clip import Motion
 from motionchain.motion.contacts import detect_contacts
+from motionchain.motion.limits import within_range
 from motionchain.motion.rotations import X, Y, basis, cross, dot, exp, nlerp, swing, unit
 from motionchain.motion.skeleton import INDEX
 
 _GLITCH = np.cos(np.radians(75) / 2)  # a joint that turns further than this in one frame has flipped
 _REST_ELBOW, _REST_KNEE = np.radians([18, 7])
+_HIP = np.radians(140)  # the furthest that a thigh turns from the pelvis
 _TRUNK = [INDEX[name] for name in ("Hips", "Spine", "Chest", "UpperChest")] + skeleton.pair("UpperLeg")
 _LIMBS = [joint for bone in ("LowerArm", "Hand", "LowerLeg", "Foot", "Toes") for joint in skeleton.pair(bone)]
 _ENOUGH = 10  # frames to calibrate a joint from
@@ -25,9 +27,11 @@ def clean(motion: Motion, overbent: bool = False) -> Motion:
     _square_elbows(world)
     if overbent:
         _unbend(world)
-    _level(world, skeleton.locate(motion.root, world), motion.fps)
+    _tuck_pelvis(world)
+    _level(world := within_range(world), skeleton.locate(motion.root, world), motion.fps)
     root = motion.root - Y * _floor(skeleton.locate(motion.root, world), motion.fps)[:, None]
     _rest_on_floor(root, world)
+    world = within_range(world)
     return Motion.from_world(root, world, detect_contacts(skeleton.locate(root, world), motion.fps), motion.fps)
 
 
@@ -75,6 +79,16 @@ def _unbend(world: np.ndarray) -> None:
         opened = world[:, elbow] @ exp(_REST_ELBOW * Y * np.sign(skeleton.OFFSETS[hand, 0])) @ world[:, elbow].mT
         world[:, [elbow, hand]] = opened[:, None] @ world[:, [elbow, hand]]
     world[:, skeleton.pair("LowerLeg")] @= exp(-_REST_KNEE * X)
+
+
+def _tuck_pelvis(world: np.ndarray) -> None:
+    """Markers on a waistband tip forward in a deep squat, and take the hips past their range. Tip the pelvis back,
+    and share the bend out along the spine."""
+    for _ in range(3):
+        cosines = (np.einsum("fab,fjab->fj", world[:, 0], world[:, skeleton.pair("UpperLeg")]).min(1) - 1) / 2
+        excess = np.maximum(np.arccos(cosines.clip(-1, 1)) - _HIP, 0)
+        back = -gaussian_filter1d(excess, 1)[:, None] * world[:, 0, :, 0]
+        world[:, _TRUNK[:3]] = exp(back[:, None] * np.array([[1], [0.8], [0.4]])) @ world[:, _TRUNK[:3]]
 
 
 def _rest_on_floor(root: np.ndarray, world: np.ndarray) -> None:

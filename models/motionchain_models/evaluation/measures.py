@@ -13,7 +13,8 @@ _LOW = 0.025  # metres above its planted height, under which a foot is on the fl
 _SLIDING = 0.5  # m/s
 
 # Degrees that a joint can turn from the T-pose, about any axis, in a supple adult.
-_RANGES = {"Spine": 70, "Chest": 70, "UpperChest": 70, "Neck": 90, "Head": 90, "LowerLeg": 165, "Foot": 90}
+_RANGES = {"Spine": 70, "Chest": 70, "UpperChest": 70, "Neck": 90, "Head": 90, "Shoulder": 60, "Hand": 120}
+_RANGES |= {"UpperLeg": 160, "LowerLeg": 165, "Foot": 90}
 _BACKWARDS = 20  # degrees by which a knee or an elbow can be bent the wrong way
 _ELBOW = 165
 
@@ -38,20 +39,10 @@ def jerk(clips: Iterable[Motion]) -> float:
 def beyond_range(clip: Motion) -> dict[str, float]:
     """For each kind of joint that goes past its range, by how many degrees at worst."""
     turned, local = np.degrees(2 * np.arccos(np.abs(clip.rotations[..., 3]).clip(0, 1))), to_matrix(clip.rotations)
-    excess = {
-        bone: turned[
-            :,
-            [
-                joint
-                for joint, name in enumerate(skeleton.NAMES)
-                if name.removeprefix("Left").removeprefix("Right") == bone
-            ],
-        ].max()
-        - most
-        for bone, most in _RANGES.items()
-    }
+    bones = np.array([name.removeprefix("Left").removeprefix("Right") for name in skeleton.NAMES])
+    excess = {bone: turned[:, bones == bone].max() - most for bone, most in _RANGES.items()}
     # Knees fold toward -Z, and elbows toward +Z.
-    shins, forearms = -local[:, pair("LowerLeg"), :, 1], local[:, pair("LowerArm"), :, 0] * np.array([[1], [-1]])
+    shins, forearms = -local[:, pair("LowerLeg")][..., 1], local[:, pair("LowerArm")][..., 0] * np.array([[1], [-1]])
     excess["knee, backwards"] = np.degrees(np.arcsin(shins[..., 2].max().clip(-1, 1))) - _BACKWARDS
     excess["elbow, backwards"] = np.degrees(np.arcsin(-forearms[..., 2].min().clip(-1, 1))) - _BACKWARDS
     excess["elbow"] = np.degrees(np.arccos(local[:, pair("LowerArm"), 0, 0].min().clip(-1, 1))) - _ELBOW

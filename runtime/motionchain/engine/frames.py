@@ -5,6 +5,7 @@ import numpy as np
 from ..motion import features, skeleton
 from ..motion.clip import Motion, between
 from ..motion.footlock import LOCK, lock_feet
+from ..motion.limits import within_range
 from ..motion.rotations import to_quaternion
 from ..motion.steadying import steady
 
@@ -50,7 +51,7 @@ class Frames:
         root, world, headings = features.place(steadied, last["place"])
         states["place"] = np.stack([root[..., 0], root[..., 2], headings], axis=-1)
         contacts = frames[..., features.CONTACTS] > 0.5
-        poses["root"], world, states["lock"] = lock_feet(last["lock"], root, world, contacts, self._fps)
+        poses["root"], world, states["lock"] = lock_feet(last["lock"], root, within_range(world), contacts, self._fps)
         poses["contacts"] = contacts & ~states["lock"]["stepping"][..., [0, 1, 0, 1]]
         poses["rotations"] = to_quaternion(skeleton.to_local(world))
         at = rows[:, None], (ends[:, None] + np.arange(count)) % self._ring
