@@ -33,6 +33,12 @@ def test_growth_and_the_device_check(tmp_path):
     assert figures["device"]["Against the CPU: first code"] == 0
 
 
+def test_features_are_timed_on_two_sizes(tmp_path):
+    figures = bench(tmp_path, "features", "--rounds", 1)["features"]
+    small, large = (float(figure.replace(",", "")) for figure in figures["Python: generate, ms"].split("/"))
+    assert 0 < small < large and {name.split(":")[0] for name in figures} >= {"Python", "CLI", "Socket"}
+
+
 def test_a_frame_is_late_if_the_client_does_not_hold_it_when_it_is_due():
     stream, tally = load.Stream(None, 1, began=0), load.Tally(opened=0)
     stream.receive(Header(1, 0, 0, first=0, time=0), 12, tally, now=0)

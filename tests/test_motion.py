@@ -88,9 +88,9 @@ def test_joint_positions_are_linear_in_the_features(seed):
 def test_steadying_damps_a_tremor_and_passes_real_movement():
     held = np.tile(features.to_features(random_clip(1))[0], (40, 1))
     held[:, features.AXES] += 0.004 * np.resize([1, 0, -1, 0], 40)[:, None]
-    assert np.ptp(steady(None, held)[20:, features.AXES], axis=0).max() < 0.002
+    assert np.ptp(steady(held[:1], held[None])[0, 20:, features.AXES], axis=0).max() < 0.002
     brisk = features.to_features(random_clip(2, frames=40, spread=4))
-    np.testing.assert_allclose(steady(None, brisk)[:, features.AXES], brisk[:, features.AXES], atol=0.03)
+    np.testing.assert_allclose(steady(brisk[:1], brisk[None])[0, :, features.AXES], brisk[:, features.AXES], atol=0.03)
 
 
 @given(seeds)
@@ -105,7 +105,7 @@ def test_heads_hands_and_feet_are_brought_within_range(seed):
 
 def test_a_foot_that_flips_right_round_does_not_jump():
     world = np.tile(np.eye(3), (360, 22, 1, 1))
-    world[:, skeleton.INDEX["LeftFoot"]] = exp(np.radians(np.arange(360))[:, None] * (1, 0, 0))
+    world[:, skeleton.pair("Foot") + skeleton.pair("Toes")] = exp(np.radians(np.arange(360))[:, None, None] * (1, 0, 0))
     eased = within_range(world)
     np.testing.assert_array_equal(eased[:70], world[:70])
     assert np.abs(np.diff(eased, axis=0)).max() < np.radians(1.01)

@@ -101,11 +101,12 @@ def test_the_corpus_holds_every_source_on_the_floor(run):
 
 
 def test_streams_have_no_jumps_at_their_changes_of_command(run):
+    changes, others = [], []
     for stream in load_streams(run / "streams.npz"):
         points = features.from_features(stream.frames.astype(float), 20).positions()
-        jolt = np.linalg.norm(np.diff(points, 2, axis=0), axis=-1).max(1)
-        starts = [turn.start for turn in stream.turns[1:] if turn.start < len(jolt)]
-        assert np.median(jolt[np.array(starts) - 1]) < 0.04
+        others.extend(jolt := np.linalg.norm(np.diff(points, 2, axis=0), axis=-1).max(1))
+        changes.extend(jolt[turn.start - 1] for turn in stream.turns[1:] if turn.start < len(jolt))
+    assert (np.percentile(changes, [50, 95]) < 1.5 * np.percentile(others, [50, 95])).all()
 
 
 def test_the_paper_decoder_is_flan_t5s():
@@ -129,11 +130,11 @@ def test_the_paper_recipe_tunes_all_of_t5_and_streams(run, shared, tmp_path):
     before, after = Model.pretrained(SMALL_PAPER).state_dict(), Model.load(checkpoint).state_dict()
     for name in ("reader.encoder.shared.weight", "decoder.blocks.0.own.q.weight", "decoder.text.weight"):
         assert not torch.equal(before[name].half(), after[name].half())
-    export_bundle(Model.load(checkpoint), tmp_path / "bundle", "int8")
+    export_bundle(Model.load(checkpoint), tmp_path / "bundle", "int4")
     paper = Controller.load(tmp_path / "bundle")
     assert np.isfinite(paper.character(0).advance(1).positions()).all()
     # Two steps of training leave it all but Flan-T5, which is what the peers run.
-    figures = peers(paper.bundle, "google/flan-t5-small", rounds=1).figures
+    figures = peers(paper.bundle, 1, "google/flan-t5-small").figures
     assert 0 < figures["KL from float32: ours"] < 0.2 and 0 < figures["KL from float32: CTranslate2 int8"] < 0.2
 
 

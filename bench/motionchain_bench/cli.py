@@ -20,6 +20,7 @@ class Suite(StrEnum):
     latency = "latency"
     crowd = "crowd"
     growth = "growth"
+    features = "features"
     device = "device"
     peers = "peers"
 
@@ -35,15 +36,16 @@ def bench(
     characters: Annotated[int | None, typer.Option(min=1, help="crowd: only this many.", show_default="search")] = None,
     seconds: Annotated[float, typer.Option(min=1, help="crowd: how long it must be held.")] = 60,
     minutes: Annotated[int, typer.Option(min=1, max=240, help="growth: of motion.")] = 60,
+    rounds: Annotated[int, typer.Option(min=1, help="features, peers: how often each is timed.")] = 5,
     json_path: Annotated[Path | None, typer.Option("--json", help="Also write the figures here.")] = None,
     plot_path: Annotated[Path | None, typer.Option("--plot", help="Draw the times in this PNG or SVG file.")] = None,
     model: Model = None,
     device: Device = "auto",
 ) -> None:
-    """Measure latency, crowds, growth, a device against the CPU, or the paper's size against its peers."""
+    """Measure latency, crowds, growth, features, a device against the CPU, or the paper's size against its peers."""
     from motionchain_client.link import socket_url
 
-    from . import crowd, growth, latency, results, serving, stepping
+    from . import crowd, features, growth, latency, results, serving, stepping
 
     suites = suites or [Suite.latency]
     if url and (model or set(suites) - {Suite.latency, Suite.crowd}):
@@ -59,9 +61,14 @@ def bench(
         if Suite.peers in suites:
             from .peers import peers
 
+    chosen = "--device", device, *(("--model", model) if model else ())
+
     def server(*options: str) -> AbstractContextManager[str]:
-        chosen = "--device", device, *(("--model", model) if model else ())
         return nullcontext(socket_url(url)) if url else serving.server_process(*chosen, *options)
+
+    def time_features() -> results.Result:
+        with server() as address:
+            return features.features(Controller.load(model, device), chosen, address, rounds)
 
     runs = {
         Suite.latency: lambda: latency.latency(server, not url, commands, paper),
@@ -69,8 +76,9 @@ def bench(
             lambda: server("--characters", str(characters or _CAPACITY)), characters, seconds, paper
         ),
         Suite.growth: lambda: growth.growth(Controller.load(model, device), minutes),
+        Suite.features: time_features,
         Suite.device: lambda: stepping.check_device(*(Controller.load(model, name).bundle for name in (device, "cpu"))),
-        Suite.peers: lambda: peers(Controller.load(model, device).bundle),
+        Suite.peers: lambda: peers(Controller.load(model, device).bundle, rounds),
     }
     done = {}
     for suite in suites:

@@ -34,7 +34,7 @@ _QUESTIONS = (
 
 
 @torch.inference_mode()
-def peers(bundle: Bundle, name: str = NAME, rounds: int = 5) -> Result:
+def peers(bundle: Bundle, rounds: int, name: str = NAME) -> Result:
     torch.set_num_threads(1)
     vocabulary, model = (
         transformers.AutoTokenizer.from_pretrained(name),

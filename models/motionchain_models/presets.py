@@ -66,8 +66,8 @@ PRESETS = {
             "reader": Schedule(steps=1000, batch=64, rate=1e-3),
             "observer": Schedule(steps=2500, batch=96, rate=2e-3),
             "decoder": Schedule(steps=3000, batch=64, rate=2e-3),
-            "reader-tuning": Schedule(steps=6000, batch=64, rate=1e-3),
-            "decoder-tuning": Schedule(steps=2400, batch=64, rate=1.2e-3),
+            "reader-tuning": Schedule(steps=5000, batch=64, rate=1e-3),
+            "decoder-tuning": Schedule(steps=1600, batch=64, rate=1.2e-3),
         },
     ),
     "paper": Preset(

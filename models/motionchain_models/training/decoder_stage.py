@@ -143,7 +143,7 @@ def _text_loss(model: Model, conversational: bool, count: int, rng: np.random.Ge
         turns.append((answer(label, voice), label, voice))
     turns.sort(key=lambda turn: len(turn[0]))  # short answers go apart from long ones, which saves padding
     total = torch.zeros((), device=DEVICE)
-    for part in (turns[: count // 2], turns[count // 2 :]):
+    for part in filter(None, (turns[: count // 2], turns[count // 2 :])):
         texts, labels, voices = map(list, zip(*part, strict=True))
         ids, phases = model.answer_ids(texts), SPEAKING + torch.tensor(voices, device=DEVICE)[:, None]
         inputs = model.decoder.spoken(ids[:, :-1].clamp_min(0), phases)
