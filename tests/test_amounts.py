@@ -77,6 +77,7 @@ def test_an_amount_that_cannot_be_done_is_named(text):
         ("sit down after you bow", ["you bow", "sit down"]),
         ("before you sit, bow", ["bow", "you sit"]),
         ("jump after 2 seconds", ["jump after 2 seconds"]),
+        ("jump, after which bow", ["jump", "bow"]),
     ],
 )
 def test_clauses(text, expected):

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from .amounts import NUMBER
 
-_FIRM = r";|->|=>|→|\n|\b(?:then|after that|afterwards|followed by)\b"
+_FIRM = r";|->|=>|→|\n|\b(?:then|after (?:that|this|which)|afterwards|followed by)\b"
 _LOOSE = r"!|(?<=[a-z])[,.]|[,.](?!\d)|(?<!\S)\d+[.)]\s|\b(?:and(?! a half)|before|next|finally|lastly)\b"
 _JOINT = re.compile(rf"(?:\s*(?:{_FIRM}|{_LOOSE}))+\s*", re.IGNORECASE)
 _FILLER = re.compile(r"\W*(?:(?:all ?)?right|ok(?:ay)?|well|now|so|good|fine)\W+then\b", re.IGNORECASE)
 _BACKWARDS = (
-    re.compile(rf"(?P<second>.*?\w),? after (?!that\b|{NUMBER}|an? |half )(?P<first>.+)", re.IGNORECASE),
+    re.compile(rf"(?P<second>.*?\w),? after (?!(?:that|this|which)\b|{NUMBER}|an? |half )(?P<first>.+)", re.IGNORECASE),
     re.compile(r"before (?P<second>[^,]+),(?P<first>.+)", re.IGNORECASE),
 )
 
