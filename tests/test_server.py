@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import struct
+import subprocess
 import time
 from itertools import islice
 from socket import create_connection
@@ -20,7 +21,7 @@ from websockets.sync.client import connect
 
 from motionchain import Clip
 from motionchain_client import Client, ServerError
-from motions import assert_same, run_cli
+from motions import assert_same, command_line, run_cli
 
 WIRE = 2e-4  # metres that 16-bit quaternions can move a joint
 
@@ -242,3 +243,15 @@ def test_live_characters_in_one_batch_each_get_their_offline_motion(server, cont
         for character, script in zip(characters, scripts, strict=True):
             end = script[0][1] + 45
             assert_same(character.clip(0, end), replay(controller, character.seed, 30, script, end), WIRE)
+
+
+def test_sigterm_ends_a_server_that_was_started_in_the_background():
+    """A shell starts such a job with SIGINT ignored."""
+    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *command_line("serve", "--port", 0)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline().startswith(b"Open")
+            process.terminate()
+            assert process.wait(20) == 0
+        finally:
+            process.kill()

@@ -54,11 +54,11 @@ def serve(
     async def run() -> None:
         async with serving.serve(Controller.load(model, device), host, port, allow_origin or (), characters) as server:
             address = f"{f'[{host}]' if ':' in host else host}:{next(iter(server.sockets)).getsockname()[1]}"
+            signal.signal(signal.SIGTERM, lambda *_: server.get_loop().call_soon_threadsafe(server.close))
             print(f"Open http://{address}  (clients connect to ws://{address}{PATH})", flush=True)
             await server.serve_forever()
 
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(run())
 
 
