@@ -28,6 +28,7 @@ from .loop import DEVICE, fit, mixed_precision
 from .reader_stage import as_history, reader_losses
 
 _LENGTH = 48  # tokens in a training sequence
+_STALLING = 0.4  # the share of sequences with a stall
 _SENTENCES = (Kind.PURPOSE, Kind.BODY, Kind.HOW)  # answers that must be learnt by heart for each action
 
 
@@ -80,10 +81,10 @@ def train_decoder(
     decoder.codebooks.copy_(model.tokenizer.quantizer.codebooks)
 
     def losses(rng: np.random.Generator) -> dict[str, Tensor]:
-        row = torch.from_numpy(rng.integers(len(tokens.codes), size=(schedule.batch, 1)))
-        at = torch.from_numpy(rng.integers(tokens.codes.shape[1] - _LENGTH, size=row.shape) + np.arange(_LENGTH + 1))
+        row = torch.from_numpy(rng.integers(len(tokens.codes), size=(schedule.batch, 1))).to(DEVICE)
+        at, phase = _stalled(tokens, row, rng)
         codes = tokens.codes[row, at].long()
-        vectors, at = model.tokenizer.quantizer.vectors(codes), at[:, 1:]
+        before, vectors = (model.tokenizer.quantizer.vectors(x.long()) for x in (tokens.codes[row, at - 1], codes))
         turn = tokens.turn[row, at] - tokens.turn[row, at[:, :1]]
         commands = turn.new_zeros(schedule.batch, int(turn.max()) + 1).scatter_(1, turn, tokens.label[row, at])
         asked = [labels[index]._replace(kind=pick(COMMANDS, rng)) for index in commands.flatten().tolist()]
@@ -93,11 +94,11 @@ def train_decoder(
         # Each token attends to the memory of its own command only.
         visible = F.one_hot(turn, commands.shape[1]).bool()[..., None] & present[:, None]
         states, _ = decoder.transform(
-            decoder.inputs(_roughened(vectors[:, :-1]), tokens.phase[row, at]),
+            decoder.inputs(_roughened(before), phase),
             by_layer(memory.flatten(1, 2)),
             MASKED * ~visible.flatten(2)[:, None],
         )
-        terms = _token_losses(decoder, states, vectors[:, 1:], codes[:, 1:], tokens.beats[row, at])
+        terms = _token_losses(decoder, states, vectors, codes, tokens.beats[row, at])
         reported = decoder.progress(states).float()
         terms["progress"] = 5 * F.binary_cross_entropy_with_logits(reported, tokens.progress[row, at].float())
         terms["text"] = _text_loss(model, conversational, schedule.batch // (1 if conversational else 4) + 1, rng)
@@ -109,6 +110,21 @@ def train_decoder(
         fit(torch.nn.ModuleList([model.reader, decoder]), losses, schedule, checkpoint, tuned)
     else:
         fit(decoder, losses, schedule, checkpoint)
+
+
+def _stalled(tokens: Tokens, row: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """Places [batch, _LENGTH] of tokens to predict, and their phases.
+
+    In some sequences one place comes up many times, as if the model had failed to move on from the token before.
+    Without that, a body that pauses or is slow to start stays as it is for ever: in the streams, stillness lasts.
+    """
+    first, steps = rng.integers(1, tokens.codes.shape[1] - _LENGTH, size=row.shape), np.arange(_LENGTH)
+    fresh = (tokens.phase[row, first + steps] == 0).cpu().numpy()
+    place = (rng.random(fresh.shape) + fresh * (rng.random(row.shape) < 0.4)).argmax(1)[:, None]
+    waited = np.clip(steps - place, 0, rng.integers(2, 24, row.shape) * (rng.random(row.shape) < _STALLING))
+    at, delay = (torch.from_numpy(x).to(DEVICE) for x in (first + steps - waited, waited))
+    phase, same = tokens.phase[row, at], tokens.turn[row, at] == tokens.turn[row, first + place]
+    return at, torch.where(phase == ENDED, phase, (phase + delay * same).clamp_max(OLDEST))
 
 
 def _roughened(vectors: Tensor) -> Tensor:
