@@ -45,6 +45,6 @@ with server_process() as address, sync_playwright() as playwright:
             png = base64.b64decode(page.evaluate(DRAW, {"root": root, "rotations": rotations}))
             pictures.append(Image.open(io.BytesIO(png)).convert("RGB"))
             draw = ImageDraw.Draw(pictures[-1])
-            draw.text((16, 14), f"> {text}", fill="white", font_size=17)
-            draw.text((16, 38), reply.text, fill="#a9b8cc", font_size=14)
+            draw.text((16, 14), f"> {text}", fill="#141a24", font_size=17)
+            draw.text((16, 38), reply.text, fill="#46536a", font_size=14)
 pictures[0].save(docs / "pictures/demo.webp", save_all=True, append_images=pictures[1:], duration=1000 // FPS, loop=0)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from motionchain import Clip
 from motionchain.motion import features, skeleton
-from motionchain.motion.limits import within_range
-from motionchain.motion.rotations import about_y, exp, log, swing, to_quaternion, unit
+from motionchain.motion.limits import clamp_limbs, within_range
+from motionchain.motion.rotations import about_y, exp, log, swing, to_matrix, to_quaternion, unit
 from motionchain.motion.steadying import steady
 from motionchain_models.evaluation.measures import beyond_range
 from motions import assert_same, random_clip, seeds
@@ -118,6 +118,7 @@ def test_a_foot_that_flips_right_round_does_not_jump():
         ("RightLowerLeg", (-30, 0, 0), {"knee, backwards": 10}),
         ("LeftLowerArm", (0, -120, 0), {}),
         ("RightLowerArm", (0, -50, 0), {"elbow, backwards": 30}),
+        ("LeftUpperLeg", (-170, 0, 0), {"UpperLeg": 10}),
         ("Head", (0, 100, 0), {"Head": 10}),
     ],
 )
@@ -125,3 +126,7 @@ def test_a_joint_past_its_range_is_measured(joint, degrees, expected):
     clip = random_clip(0, spread=0)
     clip.rotations[3, skeleton.INDEX[joint]] = to_quaternion(exp(np.radians(degrees)))
     assert beyond_range(clip) == pytest.approx(expected)
+    if joint != "Head":
+        clamped = to_quaternion(clamp_limbs(to_matrix(clip.rotations)))
+        assert not beyond_range(Clip(clip.root, clamped, clip.contacts, clip.fps))
+        assert np.allclose(clamped, clip.rotations) == (not expected)

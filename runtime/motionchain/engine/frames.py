@@ -5,7 +5,7 @@ import numpy as np
 from ..motion import features, skeleton
 from ..motion.clip import Motion, between
 from ..motion.footlock import LOCK, lock_feet
-from ..motion.limits import within_range
+from ..motion.limits import clamp_limbs, within_range
 from ..motion.rotations import to_quaternion
 from ..motion.steadying import steady
 
@@ -53,7 +53,7 @@ class Frames:
         contacts = frames[..., features.CONTACTS] > 0.5
         poses["root"], world, states["lock"] = lock_feet(last["lock"], root, within_range(world), contacts, self._fps)
         poses["contacts"] = contacts & ~states["lock"]["stepping"][..., [0, 1, 0, 1]]
-        poses["rotations"] = to_quaternion(skeleton.to_local(world))
+        poses["rotations"] = to_quaternion(clamp_limbs(skeleton.to_local(world)))
         at = rows[:, None], (ends[:, None] + np.arange(count)) % self._ring
         self._states[at], self._poses[at] = states, poses
 
