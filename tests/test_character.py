@@ -64,7 +64,8 @@ def test_a_command_inside_a_token_acts_at_once_and_without_a_jump(controller, fr
     after = character.frames(50, 80, 20).positions()
     np.testing.assert_array_equal(after[: frame - 50], before[50:frame].positions())
     change = np.abs(after - before[50:].positions()).max((1, 2))[frame - 50 :]
-    assert 0 < change[0] < 0.06 and change[10] > 0.1
+    stride = np.abs(np.diff(before[50:].positions(), axis=0)).max()  # the most that a joint moves in a frame of walking
+    assert 0 < change[0] < stride and change[10] > 0.1
 
 
 def test_a_newer_command_replaces_one_for_a_later_frame(controller):

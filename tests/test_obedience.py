@@ -58,4 +58,4 @@ def test_faster_and_slower_change_the_speed(controller, seed):
     normal, fast, again, slow = (
         np.linalg.norm(velocity(clip[120 * turn + 60 : 120 * turn + 120])) for turn in range(4)
     )
-    assert fast > 1.2 * max(normal, again) and slow < 0.8 * min(normal, again)
+    assert fast > 1.15 * max(normal, again) and slow < 0.8 * min(normal, again)

@@ -130,7 +130,7 @@ def test_the_paper_recipe_tunes_all_of_t5_and_streams(run, shared, tmp_path):
     before, after = Model.pretrained(SMALL_PAPER).state_dict(), Model.load(checkpoint).state_dict()
     for name in ("reader.encoder.shared.weight", "decoder.blocks.0.own.q.weight", "decoder.text.weight"):
         assert not torch.equal(before[name].half(), after[name].half())
-    export_bundle(Model.load(checkpoint), tmp_path / "bundle", "int4")
+    export_bundle(Model.load(checkpoint), tmp_path / "bundle", "float16")
     paper = Controller.load(tmp_path / "bundle")
     assert np.isfinite(paper.character(0).advance(1).positions()).all()
     # Two steps of training leave it all but Flan-T5, which is what the peers run.
@@ -168,6 +168,11 @@ def test_the_shipped_bundle_is_the_committed_checkpoint():
     torch.nn.init.normal_(model.decoder.relative, std=3)
     with pytest.raises(ValueError, match="differs from PyTorch: token KL"):
         check_parity(model, DEFAULT_BUNDLE)
+
+
+def test_an_int4_bundle_stays_near_pytorch(tmp_path):
+    assert 0 < export_bundle(Model.load(CHECKPOINT), tmp_path, "int4")["token KL"] < 0.02
+    assert (tmp_path / "step.onnx").stat().st_size < 0.8 * (DEFAULT_BUNDLE / "step.onnx").stat().st_size
 
 
 def test_the_committed_checkpoint_trains_on(run, shared, tmp_path):
